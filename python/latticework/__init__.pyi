@@ -4,6 +4,7 @@ from . import peks as peks
 from . import ring as ring
 from ._api.access import Credentials as Credentials
 from ._api.archive import Archive as Archive
+from ._api.attachments import save_attachments as save_attachments
 from ._api.capabilities import Device as Device
 from ._api.capabilities import ParameterSet as ParameterSet
 from ._api.capabilities import device as device
@@ -16,6 +17,7 @@ from ._api.seal import follow_cursor as follow_cursor
 from ._api.seal import seal as seal
 from ._api.server import serve as serve
 from ._api.spool import Spool as Spool
+from ._api.spreadsheet import write_csv as write_csv
 from ._base.errors import AccessDenied as AccessDenied
 from ._base.errors import DeviceError as DeviceError
 from ._base.errors import Error as Error
@@ -43,11 +45,14 @@ from ._sealed.messages import Hits as Hits
 from ._sealed.messages import SealedDocument as SealedDocument
 from ._sealed.token import Token as Token
 from ._search.reader import Hit as Hit
+from ._search.results import Results as Results
+from ._search.snippets import Snippet as Snippet
 from ._search.vocabulary import Words as Words
 from ._sources.documents import read as read
 from ._store.credentials import Credential as Credential
 from ._store.role import Role as Role
 from ._store.store import is_url as is_url
+from ._text.document import Attachment as Attachment
 from ._text.document import Document as Document
 from ._text.keywords.words import keywords as keywords
 

@@ -18,16 +18,19 @@ from latticework._sealed.messages import Hits
 from latticework._sealed.token import Token, fits_a_scoped_token
 from latticework._store.folder import Folder
 from latticework._store.store import PolicyUse, Progress, Store, Summary, is_url
+from latticework._text.keywords.words import FIRST_RULE, RULE_VERSION
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from latticework._index.layout import IndexName
+    from latticework._query import Query
     from latticework._seal.totals import OnProgress, Totals
     from latticework._sealed.batch import SealedBatch
     from latticework._sealed.keys import PublicKey, SecretKey
     from latticework._sealed.messages import SealedDocument
-    from latticework._search.reader import Detail, Reader, Results
+    from latticework._search.reader import Detail, Reader, Wish
+    from latticework._search.results import Results, Sort
     from latticework._search.settler import Settler
     from latticework._search.vocabulary import Words
     from latticework._search.watcher import Cursor, Watch
@@ -46,6 +49,12 @@ def _numbers(ids: Iterable[int]) -> list[int]:
 
 def _warn(name: str, reason: str) -> None:
     warnings.warn(f"skipped {name}: {reason}", stacklevel=2)
+
+
+def _unstemmed(token: Token, stem: str | None) -> Token:
+    if stem is not None:
+        raise InputError("a token's words are fixed, so `stem` goes with a query")
+    return token
 
 
 def _quiet(*_: object) -> None:
@@ -139,8 +148,9 @@ class Archive(Keyed):
 
     @property
     def format_versions(self) -> tuple[int, int]:
-        """The version of its files' format, and that of the rule which gives its keywords."""
-        return self.info().format_version, self._header.rule
+        """The version of its files' format, and the oldest keyword rule of its mail."""
+        held = self.info()
+        return held.format_version, FIRST_RULE if held.outdated else RULE_VERSION
 
     def info(self) -> Summary:
         """Return the number of its messages and the sizes of its files."""
@@ -207,7 +217,8 @@ class Archive(Keyed):
 
         Raises:
             KeyMismatch: The token and the archive were made for different keys.
-            InputError: The token is of format version 1, and the archive has a settled block.
+            InputError: The token is of format version 1, and the archive has a settled block; or
+                the archive has mail of an older keyword rule than the query needs.
             FormatError: The archive is damaged. Damage never looks like a lack of hits.
         """
         return self.search_many([token], device=device, threads=threads)[0]
@@ -221,7 +232,55 @@ class Archive(Keyed):
             self._store.check_key(token._header, "the token")
         return self._store.search(checked, device, threads)
 
-    def scoped_token(self, query: str, key: SecretKey) -> Token:
+    def token(
+        self,
+        query: str,
+        key: SecretKey,
+        *,
+        stem: str | None = None,
+        attributes: _Attributes = None,
+        threads: int | None = None,
+    ) -> Token:
+        """Return a token as `SecretKey.token` does, for a query that may have terms like `hedg*`.
+
+        Those stand for the words that the archive has now, and a warning says so. `stem` and
+        `attributes` are as for `hits`.
+        """
+        parsed = self._standing(query, key, stem, attributes, threads)
+        if terms := " ".join(dict.fromkeys(term.text for term in parsed.families.values())):
+            warnings.warn(
+                f"for {terms} the token holds only what {self._store.name} has now, "
+                "and so misses words that come with later mail",
+                stacklevel=2,
+            )
+        return key._token_of(parsed, threads)
+
+    def _standing(
+        self,
+        query: str,
+        key: SecretKey,
+        stem: str | None,
+        attributes: _Attributes,
+        threads: int | None,
+    ) -> Query:
+        """Parse and expand the query of a token that will be kept."""
+        from latticework._sealed.keys import SecretKey, standing_query
+        from latticework._search.inquiry import Inquiry
+
+        reader = self._reader(
+            query, expect(key, SecretKey, "the key"), attributes, None, "auto", threads
+        )
+        parsed = Inquiry(reader, "auto", threads).expanded(standing_query(query, stem))
+        if not parsed.fits_a_token:
+            raise LimitExceeded(
+                f"the query stands for {len(parsed.keywords):,} keywords, and a token holds 1,024",
+                hint="give more of the word, or search with the key",
+            )
+        return parsed
+
+    def scoped_token(
+        self, query: str, key: SecretKey, *, stem: str | None = None, attributes: _Attributes = None
+    ) -> Token:
         """Return a token that searches only the blocks that are settled now, and never later mail.
 
         Even with the public key, nobody can guess its words. A block that is settled again, as
@@ -229,12 +288,9 @@ class Archive(Keyed):
 
         Raises:
             InputError: The archive has no settled block.
-            QueryError: As for `SecretKey.token`.
+            QueryError: As for `token`.
         """
-        from latticework._sealed.keys import SecretKey, standing_query
-
-        self.check_key(expect(key, SecretKey, "the key"), "the secret key")
-        parsed, (salts, _) = standing_query(query), self._store.scope()
+        parsed, (salts, _) = self._standing(query, key, stem, attributes, None), self._store.scope()
         if not salts:
             hint = "settle it first: latticework compact ARCHIVE --key NAME.key"
             raise InputError(
@@ -251,32 +307,30 @@ class Archive(Keyed):
         names the messages that no list covers. The server does not learn the prefix.
         """
         from latticework._sealed.keys import SecretKey
-        from latticework._search.vocabulary import words_of
+        from latticework._search.vocabulary import Vocabulary
 
-        self.check_key(expect(key, SecretKey, "the key"), "the secret key")
-        return words_of(self._store, key, expect(prefix, str, "the prefix"))
+        reader = self._reader(None, expect(key, SecretKey, "the key"), None, None, "auto", None)
+        return Vocabulary(reader).words(expect(prefix, str, "the prefix"))
 
     def _reader(
         self,
         query: object,
         key: SecretKey | None,
         attributes: _Attributes,
-        detail: Detail,
         on_skip: _OnSkip,
         device: str,
         threads: int | None,
+        wish: Wish | None = None,
     ) -> Reader:
         from latticework._sealed.keys import keyring_of
-        from latticework._search.reader import Reader
+        from latticework._search.reader import Reader, Wish
 
-        if detail not in ("document", "summary", "id"):
-            raise InputError(f"detail must be 'document', 'summary' or 'id', not {detail!r}")
         keyring = keyring_of(key, attributes, "auto" if self._has_cluster else device, threads)
         if key is not None:
             self.check_key(key, "the secret key")
         elif isinstance(query, str):
             raise InputError("a query needs the secret key; without it, pass a token")
-        return Reader(self._store, key, keyring, detail, on_skip or _warn)
+        return Reader(self._store, key, keyring, wish or Wish(), on_skip or _warn)
 
     def hits(
         self,
@@ -285,7 +339,13 @@ class Archive(Keyed):
         *,
         attributes: _Attributes = None,
         detail: Detail = "document",
-        newest_first: bool = False,
+        stem: str | None = None,
+        sort: Sort = "id",
+        unique: bool = False,
+        offset: int = 0,
+        limit: int | None = None,
+        snippets: bool = False,
+        fields: Iterable[str] = (),
         on_skip: _OnSkip = None,
         device: str = "auto",
         threads: int | None = None,
@@ -300,7 +360,14 @@ class Archive(Keyed):
                 opens the messages that have no policy.
             attributes: An attribute key, or several, for messages under a policy.
             detail: Whether each hit has its "document", only its "summary", or only its "id".
-            newest_first: Whether to start with the message that was sealed last.
+            stem: A language, such as "english". Each bare word then finds all with its stem.
+            sort: "id" for the order of sealing, or "date". A minus sign before it reverses that.
+            unique: Whether copies of a message are folded into the first, as its `Hit.copies`.
+            offset: How many hits to pass over.
+            limit: The most hits to give.
+            snippets: Whether each hit has the words around the query's terms.
+            fields: The names of the values for `Hit.fields`: id, date, from, subject, source,
+                folder, labels, attachments, size, text, snippet, copies, a header, or a field.
             on_skip: Any sender can attach a keyword to a body that does not open. This is called
                 with the name of such a hit and the reason. By default that is a warning.
             device: Where to compute.
@@ -308,22 +375,26 @@ class Archive(Keyed):
 
         Raises:
             QueryError: The query is malformed, or names a field that no message has.
+            InputError: The archive has mail of an older keyword rule than the query needs.
             NotFound: One of the ids was never given, or its message has been deleted.
         """
-        from latticework._search.field_check import search_checked
-        from latticework._search.reader import Results
+        from latticework._query import parse
+        from latticework._search.inquiry import Inquiry
+        from latticework._search.reader import Wish
+        from latticework._search.results import Arrangement, Results
 
-        reader = self._reader(query, key, attributes, detail, on_skip, device, threads)
-        token = query if isinstance(query, Token) else None
+        wish = Wish.of(detail, snippets, fields)
+        arrangement = Arrangement.of(sort, unique, offset, limit)
+        reader = self._reader(query, key, attributes, on_skip, device, threads, wish)
+        if isinstance(query, str):
+            inquiry = Inquiry(reader, device, threads)
+            parsed = inquiry.expanded(parse(query, stem))
+            return Results(reader, inquiry.candidates(parsed), parsed, arrangement, inquiry)
         if isinstance(query, Token):
-            candidates = self.search(query, device=device, threads=threads)
-        elif isinstance(query, str):
-            token, candidates = search_checked(reader, query, device, threads)
-        else:
-            self._store.require(candidates := Hits(_numbers(query)))
-        if newest_first:
-            candidates.sort(reverse=True)
-        return Results(reader, candidates, token)
+            candidates = self.search(_unstemmed(query, stem), device=device, threads=threads)
+            return Results(reader, candidates, reader.query_of(query), arrangement, None)
+        self._store.require(candidates := Hits(_numbers(query)))
+        return Results(reader, candidates, None, arrangement, None)
 
     def find(
         self,
@@ -331,6 +402,7 @@ class Archive(Keyed):
         key: SecretKey | None = None,
         *,
         attributes: _Attributes = None,
+        stem: str | None = None,
         on_locked: Callable[[int, str | None], None] | None = None,
         on_skip: _OnSkip = None,
         device: str = "auto",
@@ -348,7 +420,13 @@ class Archive(Keyed):
             raise InputError("without the secret key, `find` needs a token and `attributes`")
         query = query if isinstance(query, Token) else expect(query, str, "the query")
         found = self.hits(
-            query, key, attributes=attributes, on_skip=on_skip, device=device, threads=threads
+            query,
+            key,
+            attributes=attributes,
+            stem=stem,
+            on_skip=on_skip,
+            device=device,
+            threads=threads,
         )
         hits = list(found)
         locked = [(hit.id, hit.locked) for hit in hits if hit.locked]
@@ -362,6 +440,24 @@ class Archive(Keyed):
         if any(hit.is_undecided and hit.document for hit in hits):
             warnings.warn("without the secret key, a phrase gives only candidates", stacklevel=2)
         return [hit.document for hit in hits if hit.document is not None]
+
+    def thread(self, id: int, key: SecretKey, **options: Any) -> Results:
+        """Return the mail that this message is linked to by replies, with itself, in order of date.
+
+        The options are those of `hits`.
+
+        Raises:
+            Locked: The keys do not open the message.
+            NotFound: It was never added, or has been deleted.
+        """
+        from latticework._sealed.keys import SecretKey, unseal
+        from latticework._text.mail import facts
+
+        expect(key, SecretKey, "the key")
+        [first] = unseal(self.fetch([id]), key, attributes=options.get("attributes"))
+        is_linked = facts.message_id(head := first._head()) or facts.links(head)
+        options.setdefault("sort", "date")
+        return self.hits(f"thread:{id:d}" if is_linked else [id], key, **options)
 
     def _new_hits(
         self, token: Token, after: int | None, cursor: StrPath | None, *where: Any
@@ -400,11 +496,12 @@ class Archive(Keyed):
 
     def watch_hits(
         self,
-        token: Token,
+        query: str | Token,
         key: SecretKey | None = None,
         *,
         attributes: _Attributes = None,
         detail: Detail = "document",
+        stem: str | None = None,
         after: int | None = None,
         cursor: StrPath | None = None,
         limit: int | None = None,
@@ -415,12 +512,24 @@ class Archive(Keyed):
         """Watch as `watch` does, and yield each new message as the `Hit` that `hits` would give.
 
         A hit counts as dealt with when the next is asked for. With `limit`, it ends after so many.
+        A term such as `hedg*` is decided by opening new messages, so it finds new words too.
         """
+        from latticework._sealed.keys import standing_query
+        from latticework._search.inquiry import Inquiry
+        from latticework._search.reader import Wish
         from latticework._search.watcher import Watch
 
-        reader = self._reader(token, key, attributes, detail, on_skip, device, threads)
+        reader = self._reader(query, key, attributes, on_skip, device, threads, Wish.of(detail))
+        parsed: Query | None
+        if isinstance(query, str) and key is not None:
+            parsed = Inquiry(reader, device, threads).with_threads(standing_query(query, stem))
+            token = key._token_of(parsed, threads)
+        else:
+            token = _unstemmed(expect(query, Token, "the token"), stem)
+            self.check_key(token, "the token")
+            parsed = reader.query_of(token)
         most = 0 if limit is None else whole_number(limit, "limit", 1, 2**63 - 1)
-        return Watch(reader, token, *self._new_hits(token, after, cursor, device, threads), most)
+        return Watch(reader, parsed, *self._new_hits(token, after, cursor, device, threads), most)
 
     def fetch(self, ids: Iterable[int]) -> list[SealedDocument]:
         """Return these messages, still sealed, for `unseal` or `SecretKey.open`.
@@ -445,7 +554,7 @@ class Archive(Keyed):
             return None
         from latticework._search.settler import Settler
 
-        reader = self._reader(None, key, attributes, "document", on_skip, device, threads)
+        reader = self._reader(None, key, attributes, on_skip, device, threads)
         return Settler(reader, scheduler("cpu", threads), on_skip or _warn)
 
     def delete(
@@ -552,7 +661,7 @@ class Archive(Keyed):
             expect(public, PublicKey, "public")
         into.check_key(public, "the public key")
         expect(key, SecretKey, "the key")
-        reader = self._reader(None, key, attributes, "document", on_skip, device, threads)
+        reader = self._reader(None, key, attributes, on_skip, device, threads)
         on, workers = scheduler(device, threads), worker_count(None, threads)
         sealer = Sealer(public, on, workers, on_skip or _warn, None, index)
         return reseal(reader, into._store, sealer, replace, progress or _quiet)

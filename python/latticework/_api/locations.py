@@ -12,7 +12,7 @@ from latticework._formats.header import Header
 from latticework._index.kinds import Scanner
 from latticework._store.folder import Folder
 from latticework._store.store import Store, is_url
-from latticework._text.keywords.words import RULE_VERSION
+from latticework._text.keywords.words import FIRST_RULE
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -62,7 +62,7 @@ def create_store(
     cluster: str | Client | None,
 ) -> Store:
     """Make an empty archive for a key in a folder, or on a server that has none."""
-    header = key._replace(rule=RULE_VERSION)
+    header = key._replace(rule=FIRST_RULE)
     if not is_url(place):
         from latticework._store.writer import create
 

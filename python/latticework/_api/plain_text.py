@@ -11,6 +11,7 @@ class PlainText:
 
     Attributes:
         keywords: All that `seal` would encrypt for it: words, and terms such as `from:kay`.
+        unread: For each of its files whose text cannot be read, the reason.
 
     Raises:
         LimitExceeded: The document is too large, or too deeply nested, to be sealed.
@@ -19,7 +20,8 @@ class PlainText:
     def __init__(self, document: Document) -> None:
         self._content = extract(expect(document, Document, "the document"))
         self.keywords = frozenset(self._content.keywords)
+        self.unread = tuple(self._content.unread)
 
-    def matches(self, query: str) -> bool:
-        """Tell whether `Archive.find` would find the document by this query."""
-        return _query.parse(expect(query, str, "the query")).matches(self._content)
+    def matches(self, query: str, *, stem: str | None = None) -> bool:
+        """Tell whether `Archive.find` would find it by this query. No thread is followed."""
+        return _query.parse(expect(query, str, "the query"), stem).matches(self._content)

@@ -17,7 +17,7 @@ from latticework._seal.totals import OnProgress, Totals
 from latticework._sealed.batch import SealedBatch
 from latticework._sealed.keys import PublicKey
 from latticework._store.store import is_url
-from latticework._text.keywords.words import RULE_VERSION
+from latticework._text.keywords.words import FIRST_RULE
 
 
 def _warn(name: str, reason: str) -> None:
@@ -50,7 +50,7 @@ class Spool:
         ca_file: StrPath | None = None,
         on_skip: Callable[[str, str], None] | None = None,
     ) -> None:
-        header = expect(public, PublicKey, "the key")._header._replace(rule=RULE_VERSION)
+        header = expect(public, PublicKey, "the key")._header._replace(rule=FIRST_RULE)
         if not is_url(url):
             raise InputError(f"a spool is for a server's URL, and {url} is a folder")
         session, path = session_for(url, credential, ca_file), Path(path_text(folder))

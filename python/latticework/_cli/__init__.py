@@ -23,6 +23,7 @@ from latticework._cli.commands import (
     authority_commands,
     demo,
     key_commands,
+    reading_commands,
     seal_commands,
     search_commands,
     server_commands,
@@ -45,8 +46,9 @@ _COMMANDS: dict[Callable[..., None], str] = {
     seal_commands.seal: "seal maildir/ --to work.pub --into mail.lw",
     search_commands.search: "search mail.lw '\"gas price\" from:kay -lunch' --key work.key",
     key_commands.token: "token 'budget date:2001' --key work.key -o budget.token",
-    search_commands.show: "show mail.lw 17 42 --key work.key",
-    search_commands.export: "export mail.lw folder:inbox --key work.key -o inbox.mbox",
+    search_commands.thread: "thread mail.lw 17 --key work.key",
+    reading_commands.show: "show mail.lw 17 42 --key work.key",
+    reading_commands.export: "export mail.lw folder:inbox --key work.key -o inbox.mbox",
     seal_commands.reseal: "reseal mail.lw --key old.key --to new.pub --into new.lw",
     archive_commands.create: "create https://mail.example.com:8420 --to work.pub",
     archive_commands.info: "info mail.lw",
@@ -74,7 +76,7 @@ _CREDENTIALS: dict[Callable[..., None], str] = {
     server_commands.revoke: "credential revoke mail.lw gateway",
 }
 _QUERY_COMMANDS = ("search", "token", "export", "watch")
-_PATH_OPTIONS = ("-o", "--output", "--key", "--token", "--attributes")
+_TAKING_A_VALUE = ("-o", "--output", "--key", "--token", "--attributes", "--sort")
 
 
 class _Command(TyperCommand):
@@ -135,7 +137,7 @@ def _protect_negations(arguments: list[str]) -> list[str]:
     negation = r"-[^-]." if arguments[0] in ("search", "watch") else r"-[^-o]."
     protected = arguments[:1]
     for word in arguments[1:]:
-        is_negation = re.match(negation, word) and protected[-1] not in _PATH_OPTIONS
+        is_negation = re.match(negation, word) and protected[-1] not in _TAKING_A_VALUE
         protected.append(f" {word}" if is_negation else word)
     return protected
 

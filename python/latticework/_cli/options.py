@@ -23,9 +23,19 @@ Cluster = Annotated[
 ]
 Ids = Annotated[list[int], typer.Argument(metavar="ID...", help="As `search` lists them.")]
 
-_QUERY_HELP = 'Words, "phrases", field:value, date:FROM..TO, AND, OR, NOT or -, ( ), or * for all.'
+_QUERY_HELP = (
+    'Words, "phrases", pre*, ~stem, field:value, date:FROM..TO, AND, OR, NOT or -, NEAR/5, ( ), '
+    "or * for all."
+)
 Query = Annotated[str, typer.Argument(metavar="QUERY", help=_QUERY_HELP)]
 OptionalQuery = Annotated[str | None, typer.Argument(metavar="[QUERY]", help=_QUERY_HELP)]
+
+Stem = Annotated[
+    str | None,
+    typer.Option(
+        "--stem", metavar="LANGUAGE", help="Let each bare word find its other forms, as ~word does."
+    ),
+]
 
 _KEY = typer.Option("--key", metavar="NAME.key", help="The secret key.")
 Key = Annotated[Path, _KEY]

@@ -36,6 +36,11 @@ def print_result(verb: str, done: "lw.Totals", ending: str) -> None:
     for what, count in counts.items():
         if count:
             print(f"{what}: {counted(count, 'message')}.")
+    if done.unread:
+        reasons = ", ".join(f"{count:,} {why}" for why, count in done.unread.most_common())
+        files = counted(done.unread.total(), "attachment")
+        print(printable(f"Stored, but not searchable: {files} ({reasons})."))
+        print("The query has:unread finds their messages.")
 
 
 def suggest_settling(archive: "lw.Archive", name: str) -> None:

@@ -44,7 +44,8 @@ class _Order(NamedTuple):
 
 
 class _Sealed(NamedTuple):
-    batches: list[tuple[bytes, list[int]]]  # Each with its messages' numbers of keywords.
+    # Each batch comes with what only its sealer knows: `Entry.keywords` and `Entry.unread`.
+    batches: list[tuple[bytes, list[tuple[int, tuple[str, ...]]]]]
     skips: list[tuple[str, str]]
     work: dict[str, DeviceWork]
 
@@ -57,7 +58,9 @@ def _seal(order: _Order, items: list[Item]) -> _Sealed:
         on = scheduler(order.device, order.threads)
         sealer = Sealer(order.public, on, 0, on_skip, order.policy, order.index_name)
         sealed = filter(None, sealer.encrypted([items]))
-        batches = [(one.to_bytes(), [x.keywords for x in one._entries]) for one in sealed]
+        batches = [
+            (one.to_bytes(), [(x.keywords, x.unread) for x in one._entries]) for one in sealed
+        ]
     return _Sealed(batches, skips, report.devices)
 
 
@@ -149,5 +152,5 @@ class ClusterSealer(Sealer):
             file = row_file.from_bytes(Kind.BATCH, data, "a worker's batch", rule=RULE_VERSION)
             batch = SealedBatch._decode(file, may_name=True)
             pairs = zip(batch._entries, counts, strict=True)
-            batch._entries = [entry._replace(keywords=count) for entry, count in pairs]
+            batch._entries = [x._replace(keywords=n, unread=unread) for x, (n, unread) in pairs]
             yield batch

@@ -181,11 +181,11 @@ def _fields(kind: Kind, data: memoryview, name: str) -> tuple[int, int, bytes]:
 
 def _header(kind: Kind, fields: tuple[int, int, bytes], name: str, rule: int) -> Header:
     set_id, found_rule, key_id = fields
-    if found_rule != rule:
+    if not min(rule, 1) <= found_rule <= rule:
         raise too_new(name, "keyword rule", found_rule)
     for parameter_set in kind.sets:
         if parameter_set.id == set_id:
-            return Header(parameter_set, key_id, rule)
+            return Header(parameter_set, key_id, found_rule)
     raise too_new(name, "parameter set", set_id)
 
 
@@ -200,7 +200,7 @@ def _payload(data: memoryview, name: str) -> memoryview:
 
 
 def read_header(kind: Kind, data: memoryview, name: str, *, rule: int = 0) -> Header:
-    """Return the header of `data`, which must be of that kind and keyword rule."""
+    """Return the header of `data`, which must be of that kind. `rule` is the newest known."""
     return _header(kind, _fields(kind, data, name), name, rule)
 
 

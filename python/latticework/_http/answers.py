@@ -55,7 +55,7 @@ class Health(Answer):
 
 
 class Identity(Answer):
-    """The parameter set and id of the archive's key, and the version of its keyword rule.
+    """The parameter set and id of the archive's key, and the oldest keyword rule that it takes.
 
     `index` is what the archive grows by, and `batch_bytes` the largest batch that the server wants.
     """
@@ -71,7 +71,8 @@ class Summary(Answer):
     """The archive's sizes. In blocks and in a packed index, `pairs` includes padding.
 
     `hidden` counts deleted messages that are still in the index. `gaps` counts the ids that
-    are kept free for messages that could not be copied from another archive.
+    are kept free for messages that could not be copied from another archive. `outdated` counts
+    the messages that an older keyword rule has indexed.
     """
 
     messages: int
@@ -87,6 +88,7 @@ class Summary(Answer):
     blocks_with_residue: int
     settling_saves_bytes: int
     format_version: int
+    outdated: int
 
 
 class PolicyUse(Answer):
@@ -143,13 +145,15 @@ class Receipt(Answer):
 class Result(Answer):
     """One token's hits. `undecided` ids have the words of a phrase, but may lack the phrase.
 
-    `uncovered` lists the messages that a scoped token could not search.
+    `uncovered` lists the messages that a scoped token could not search. `outdated` counts those
+    that an older keyword rule has indexed.
     """
 
     ids: list[int]
     exact: bool
     undecided: list[int]
     uncovered: list[int]
+    outdated: int
 
 
 class Results(LastId):
@@ -184,7 +188,7 @@ class Group(Answer):
 
     `keywords` is an open block's number of rows. `has_lost` says that it once had more messages.
     `salt` is its block's, in hexadecimal. `labelled` lists the ids for which it holds only labels,
-    and `locked` counts its messages that are under a policy.
+    `locked` counts its messages that are under a policy, and `rule` is its keyword rule.
     """
 
     kind: Literal["rows", "open", "settled"]
@@ -194,6 +198,7 @@ class Group(Answer):
     salt: str
     labelled: list[int]
     locked: int
+    rule: int
 
 
 class Groups(Answer):

@@ -28,6 +28,7 @@ from latticework._sealed.block import (
     table_of,
 )
 from latticework._sealed.settlement import Group, GroupKind
+from latticework._text.keywords.words import FIRST_RULE, RULE_VERSION
 
 _WORTH = 64  # To open one message takes longer than to read so many summaries.
 
@@ -62,6 +63,7 @@ class BlockSegment(Segment[Block]):
     def write(cls, archive: Path, header: Header, pieces: Sequence[Block]) -> SegmentEntry:
         messages = len(set(chain.from_iterable(block.ids for block in pieces)))
         rows = [block.rows for block in pieces]
+        header = header._replace(rule=FIRST_RULE)  # Each block names its own.
         return write_segment(archive, header, messages, rows, table_of(pieces), annex_of(pieces))
 
     def without(self, left_out: Container[int]) -> Iterator[Block]:
@@ -90,7 +92,9 @@ class BlockSegment(Segment[Block]):
             kind: GroupKind = "settled" if one.is_settled else "open"
             left = ids - deleted
             labelled = sorted(left.difference(whole))
-            yield Group(kind, sorted(left), len(one.rows), has_lost, one.salt, labelled)
+            yield Group(
+                kind, sorted(left), len(one.rows), has_lost, one.salt, labelled, 0, one.rule
+            )
 
     def held_in(self, salts: Container[bytes]) -> Iterable[int]:
         named = (one for one in self._outlines if one.salt in salts)
@@ -124,6 +128,10 @@ class BlockSegment(Segment[Block]):
     def outside(self, salts: Container[bytes]) -> Iterable[int]:
         others = (x for x in self._outlines if not (x.is_settled and x.salt in salts))
         return chain.from_iterable(self.blocks.ids[one.members] for one in others)
+
+    def outdated(self) -> Iterable[int]:
+        older = (one for one in self._outlines if one.rule < RULE_VERSION)
+        return chain.from_iterable(self.blocks.ids[one.members] for one in older)
 
     def _verify_codes(self, on: _native.Scheduler) -> None:
         self.blocks.native.verify(on)

@@ -17,6 +17,7 @@ from latticework._index.row_segment import RowSegment
 from latticework._index.segment import Pass, Segment, SegmentEntry
 from latticework._sealed.block import Block
 from latticework._sealed.token import Probe
+from latticework._text.keywords.words import RULE_VERSION
 
 AnySegment = Segment[Any]
 # `Scanner.scan`, with its device and threads chosen.
@@ -62,11 +63,11 @@ def open_segment(path: Path, header: Header, entry: SegmentEntry | None) -> AnyS
     """
     with explained("read", path), open_to_read(path) as opened:
         inode, data = fstat(opened.fileno()).st_ino, row_file.map_open(opened)
-    file = row_file.parse(Kind.SEGMENT, data, str(path), rule=header.rule)
+    file = row_file.parse(Kind.SEGMENT, data, str(path), rule=RULE_VERSION)
     kind: type[AnySegment] = RowSegment if file.annex is None else BlockSegment
     if entry is None:
         return kind(path, data, inode, file, SegmentEntry(b"", 0, 0, len(data), file.checksum))
-    if (file.header, file.checksum) != (header, entry.checksum):
+    if (file.header[:2], file.checksum) != (header[:2], entry.checksum):
         raise FormatError(f"{path} is not the segment that the catalogue lists")
     segment = kind(path, data, inode, file, entry)
     if (segment.rows.count, len(segment.ids)) != (entry.rows, entry.messages):

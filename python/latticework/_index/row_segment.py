@@ -108,7 +108,9 @@ class RowSegment(Segment[Run]):
 
     def groups(self, deleted: Set[int]) -> Iterator[Group]:
         left = [number for number in self.ids if number not in deleted]
-        yield Group("rows", left, 0, len(left) < len(self.ids), labelled=left)
+        yield Group(
+            "rows", left, 0, len(left) < len(self.ids), labelled=left, rule=self.header.rule
+        )
 
     def check_order(self) -> None:
         if not all(map(lt, self.ids, self.ids[1:])) or any(map(lt, self.ends[1:], self.ends)):

@@ -22,6 +22,7 @@ from latticework._formats.header import Buffer, Header, Kind
 from latticework._formats.row_file import RowFile, Rows
 from latticework._sealed.settlement import Group
 from latticework._sealed.token import Probe
+from latticework._text.keywords.words import RULE_VERSION
 
 FOLDER_NAME = "segments"
 
@@ -221,6 +222,10 @@ class Segment(ABC, Generic[Piece]):
     def outside(self, salts: Container[bytes]) -> Iterable[int]:
         """Return its messages that have an entry outside the settled blocks with these salts."""
         return self.ids
+
+    def outdated(self) -> Iterable[int]:
+        """Return its messages that have an entry which an older keyword rule has made."""
+        return self.ids if self.header.rule < RULE_VERSION else ()
 
     def check_order(self) -> None:
         """Raise FormatError unless the table is sorted, if opening it has not checked that."""

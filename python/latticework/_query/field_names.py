@@ -1,6 +1,8 @@
 """Advice on a field that mail does not have. It may be a column of a table, or a mistake."""
 
+from collections.abc import Collection
 from difflib import get_close_matches
+from itertools import chain
 
 from latticework._base.errors import QueryError
 from latticework._query.lexer import Token
@@ -8,22 +10,21 @@ from latticework._text.keywords.fields import MAIL_FIELDS
 
 # What other mail programs search by, and what to write here.
 _ELSEWHERE = {
-    "cc": "to: covers To, Cc and Bcc",
-    "bcc": "to: covers To, Cc and Bcc",
-    "has": "the words of an attachment's name can be searched for, but not that there is one",
-    "attachment": "search for the words of the attachment's name",
+    "attachment": "write filename:NAME or has:attachment",
+    "thread": "a thread of mail takes the id or the Message-ID of one of its messages",
     "is": "whether a message was read or flagged is not sealed",
     "in": "write folder:NAME",
     **dict.fromkeys(("after", "since", "newer_than"), "write date:2001-05-14.."),
     **dict.fromkeys(("before", "until", "older_than"), "write date:..2001-05-14"),
 }
 # These differ from a field of mail by one letter, but are usual names of columns.
-_WORDS = frozenset(
-    "data dates fate gate holder labels late older rate folders subjects update ids".split()  # noqa: SIM905
-)
+_WORDS = {
+    *("data", "dates", "fate", "filenames", "folders", "gate", "holder", "ids", "labels", "late"),
+    *("older", "rate", "subjects", "threads", "threat", "update"),
+}
 
 
-def _is_one_slip(name: str, field: str) -> bool:
+def is_one_slip(name: str, field: str) -> bool:
     """Tell whether one letter is added, dropped or changed, or two are swapped.
 
     The ratio of `difflib` is too loose to refuse a query by: it takes `room` for `from`.
@@ -36,21 +37,27 @@ def _is_one_slip(name: str, field: str) -> bool:
 
 
 def _meant(name: str) -> str | None:
-    slips = (x for x in sorted(MAIL_FIELDS) if len(x) > 2 and _is_one_slip(name, x))
+    slips = (x for x in sorted(MAIL_FIELDS) if len(x) > 3 and is_one_slip(name, x))
     return {"ot": "to", "too": "to"}.get(name) or next(slips, None)
 
 
 def is_doubtful(field: Token) -> bool:
     """Tell whether a field is more likely misspelt, or another program's, than a column."""
-    return field.text in _ELSEWHERE or (field.text not in _WORDS and bool(_meant(field.text)))
-
-
-def unknown_field(field: Token, problem: str) -> QueryError:
-    """Return the error for a field, with what was probably meant."""
     name = field.text
-    meant = _meant(name) or next(iter(get_close_matches(name, MAIL_FIELDS, 1, 0.75)), None)
+    return name not in MAIL_FIELDS | _WORDS and (name in _ELSEWHERE or bool(_meant(name)))
+
+
+def unknown_field(field: Token, problem: str, known: Collection[str] = ()) -> QueryError:
+    """Return the error for a field, with the nearest of mail's fields and the `known` ones."""
+    name, others = field.text, sorted(set(known) - MAIL_FIELDS)
+    slips = (other for other in others if len(name) > 2 and is_one_slip(name, other))
+    close = get_close_matches(name, [*others, *sorted(MAIL_FIELDS)], 1, 0.75)
+    longer = (other for other in others if name in other.split("_"))
+    meant = next(slips, None) or _meant(name) or next(chain(close, longer), None)
     advice = _ELSEWHERE.get(name) or (meant and f"{meant}: is probably meant")
-    advice = advice or "mail has subject, from, to, date, folder, id and label"
+    if not advice and others:
+        advice = f"its fields are {', '.join(others[:20])}{', ...' * (len(others) > 20)}"
+    advice = advice or f"mail has {', '.join(sorted(MAIL_FIELDS))}"
     return field.error(
         problem, f'{advice}; to insist on a field of a table or a log, write "{name}":'
     )

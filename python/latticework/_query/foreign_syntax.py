@@ -7,22 +7,23 @@ from latticework._text.keywords.fields import WHOLE_FIELDS
 
 _NUMBER = r"[-+]?\d+(?:[.,:]\d+)*[a-zA-Z]{0,2}"
 _LIST_THEM = "list the values, as in status:(500 OR 502)"
+_RANGE = "write status:500..599 or status:>499, with a field of a table or a log"
 
 # Each pattern is sought in a term that has no quotes, and comes with what it is and what to do.
 _SYNTAX = (
     (
         r"^(?:O?NEAR|ADJ|AROUND|WITHIN)(?:[/~:]?\d+)?$|^(?i:o?near|adj|around|pre|w)/(?:\d+|[sp])$"
         r"|^/\d+$",
-        "searching for words near each other",
-        'ask for both words, or for a phrase: "gas price"',
+        "this way to ask for words near each other",
+        "write gas NEAR/5 price",
     ),
     (r"^(?:XOR|ANDNOT)$", "this operator", "the operators are AND, OR, NOT and -"),
     (
         rf"^(?:{_NUMBER})?\.\.{_NUMBER}$|^{_NUMBER}\.\.$|^[<>]=?{_NUMBER}$|\w(?:[<>]=?|!=)[-+]?\w+$",
-        "a range or a comparison of anything but date:",
-        _LIST_THEM,
+        "this range or comparison",
+        _RANGE,
     ),
-    (r"^~\w|~[\d.]*$", "a search for similar words", "list the forms: budget OR budgets"),
+    (r"~[\d.]*$", "a search for similar words", "write ~budget, budg* or gas NEAR/5 price"),
     (r"\^[\d.]+$", "a weight", "hits are not ranked, so leave it out"),
     (r"\w(?:\|\|?|&&)\w", "this operator", "write OR or AND between the terms"),
     (
@@ -33,14 +34,18 @@ _SYNTAX = (
     (r"^\{\w", "a list in braces", "write (gas OR power)"),
 )
 _IN_A_FIELD = (
-    (r"^-\w", "a minus sign before a field's value", "to exclude, write -status:500"),
-    (r"^\d[xX][xX]$", "a wildcard for digits", _LIST_THEM),
+    (
+        r"^-\w",
+        "a minus sign before a field's value",
+        "write -status:500 to exclude, or delta:-5..-5",
+    ),
+    (r"^\d[xX][xX]$", "a wildcard for digits", _RANGE),
     (
         r"^[\[{][^\]}]*$|^[^@]*[^.@]\.\.(?:[^./@][^@]*)?$",
-        "a range of anything but date:",
-        _LIST_THEM,
+        "this range",
+        _RANGE,
     ),
-    (r"^[<>]=?[^<>]*$", "a comparison", _LIST_THEM),
+    (r"^[<>]=?[^<>]*$", "this comparison", _RANGE),
     (r"^/.*[\[\\+|$^].*/$", "a regular expression", _LIST_THEM),
     (r"@[^,;]+[,;][^@]+@", "a list of addresses", "write from:(a@example.com OR b@example.com)"),
 )

@@ -8,7 +8,7 @@ from latticework._base.carets import pointing_at
 from latticework._base.errors import QueryError
 from latticework._text.keywords.fields import MAIL_FIELDS, field_name
 
-TokenKind = Literal["(", ")", "and", "or", "not", "field", "word", "quoted", "end"]
+TokenKind = Literal["(", ")", "and", "or", "not", "near", "field", "word", "quoted", "end"]
 
 _QUOTES = '"“”„'  # Word processors and telephones curl them.
 _NOT_SPACE = re.compile(r"\S")
@@ -18,6 +18,9 @@ _QUOTED = re.compile(rf'"((?:[^"]|"")*+)"|[“”„]([^{_QUOTES}]*+)[{_QUOTES}]
 _FIELD = re.compile(r"((?![0-9.-])[^\s\x00-,/:-?\[-^`{-\x7f“”„]++):")
 # Before these, a colon is punctuation: `Re: budget`, `http://x.y`, `C:\mail`, `std::sort`.
 _NO_VALUE = re.compile(r"$|[\s):\\]|//")
+# Others are also words before a colon, as in `Cc: all` or `thread: main`.
+_NEVER_WORDS = MAIL_FIELDS - {"cc", "bcc", "filename", "has", "thread"}
+_NEAR = re.compile(r"NEAR|(?i:near)/\d{1,4}", re.ASCII)
 _OPERATORS: dict[str, TokenKind] = {"and": "and", "or": "or", "not": "not"}
 
 
@@ -45,7 +48,7 @@ class Token(NamedTuple):
         return self._replace(start=start, end=start + 1)
 
 
-def tokens(query: str) -> Iterator[Token]:
+def tokens(query: str, *, has_near: bool = True) -> Iterator[Token]:
     """Yield the tokens of `query`. The last is of the kind "end".
 
     Raises:
@@ -57,7 +60,8 @@ def tokens(query: str) -> Iterator[Token]:
     position, is_value = 0, False
     while first := _NOT_SPACE.search(query, position):
         token = _token(query, first.start(), is_value=is_value)
-        yield token
+        is_near = has_near and token.kind == "word" and not is_value and _NEAR.fullmatch(token.text)
+        yield token._replace(kind="near") if is_near else token
         position, is_value = token.end, token.kind == "field"
     yield Token("end", "", query, len(query), len(query))
 
@@ -91,11 +95,11 @@ def _token(query: str, start: int, *, is_value: bool) -> Token:
     field = None if is_value else _FIELD.match(query, start)
     if field and (name := field_name(field[1])):
         following = query[field.end() : field.end() + 1]
-        if name in MAIL_FIELDS and following.strip() in ("", ")"):
+        if name in _NEVER_WORDS and following.strip() in ("", ")"):
             raise token("field", name, field.end()).error(
                 f"{name}: has no value", "put the value right after the colon, with no space"
             )
-        if name in MAIL_FIELDS or not _NO_VALUE.match(query, field.end()):
+        if name in _NEVER_WORDS or not _NO_VALUE.match(query, field.end()):
             return token("field", name, field.end())
 
     bare = _BARE.match(query, start)

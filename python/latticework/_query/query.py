@@ -1,46 +1,115 @@
 """`Query`, and the parser that makes one from text by this grammar.
 
 query   = all { OR all }
-all     = operand { [AND] operand }
+all     = near { [AND] near }
+near    = operand { NEAR/n operand }
 operand = (NOT | "-") operand | [field ":"] ( "(" query ")" | word | quoted )
 """
 
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from latticework._base.arguments import expect
 from latticework._base.errors import InputError, LimitExceeded
-from latticework._query.clause import Clause, combine, term
-from latticework._query.foreign_syntax import refuse_foreign_syntax
+from latticework._query.clause import Clause, combine
+from latticework._query.families import Family, Thread, stemmer
+from latticework._query.finders import Finder, Near
 from latticework._query.lexer import Token, tokens
 from latticework._query.shape import MAX_DEPTH, MAX_KEYWORDS, MAX_NODES, Node, Operator, Shape
+from latticework._query.terms import Context, term
 from latticework._text.keywords.fields import MAIL_FIELDS
+from latticework._text.keywords.words import RULE_VERSION
 
 if TYPE_CHECKING:
     from latticework._text.content import Content
 
 _MAX_LENGTH = 1 << 17  # Characters: room for 1,024 of the longest words, each with a field.
+_USUAL_NEARNESS = 10
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+def _shape_of(root: Clause, indices: dict[str, int]) -> Shape:
+    """Return a clause's shape, and enter each new keyword in `indices`."""
+
+    def node_for(words: tuple[str, ...]) -> Node:
+        nodes = [Node(Operator.KEYWORD, (), indices.setdefault(x, len(indices))) for x in words]
+        return nodes[0] if len(nodes) == 1 else Node(Operator.OR, tuple(nodes))
+
+    return Shape(root.without_words(node_for))
+
+
+@dataclasses.dataclass(frozen=True)
 class Query:
     """A query, as `parse` gives it.
 
     Attributes:
         text: The query as it was typed.
-        keywords: The distinct keywords that need a trapdoor, in the order of the shape's indices.
-        shape: How those keywords combine.
+        language: The language in which its bare words are stemmed, if they are.
         unusual_fields: The fields that it names without quotes and that mail never has, such
             as `level` or a misspelt `form`. Only a record or a line of text can match those.
+        families: Its terms that stand for many keywords, each with the place of its first use.
+        bare_words: The words that it asks for with no field and no quotes.
     """
 
     text: str
-    keywords: tuple[str, ...]
-    shape: Shape = dataclasses.field(repr=False)
+    language: str | None
     unusual_fields: tuple[Token, ...]
+    families: Mapping[Family, Token]
+    bare_words: tuple[str, ...]
     _root: Clause = dataclasses.field(repr=False)
+
+    @cached_property
+    def _flat(self) -> tuple[Shape, tuple[str, ...]]:
+        indices: dict[str, int] = {}
+        return _shape_of(self._root, indices), tuple(indices)
+
+    @property
+    def shape(self) -> Shape:
+        """How its keywords combine."""
+        return self._flat[0]
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        """The distinct keywords that need a trapdoor, in the order of the shape's indices."""
+        return self._flat[1]
+
+    @property
+    def fits_a_token(self) -> bool:
+        """Whether it is within the limits of one token, as it is until it has been expanded."""
+        return len(self.keywords) <= MAX_KEYWORDS and _size(self.shape.root) <= MAX_NODES
+
+    @property
+    def threads(self) -> dict[Thread, tuple[str, ...]]:
+        """The keywords of each thread that has been expanded."""
+        clauses = self._root.walk()
+        return {x.family: x.words for x in clauses if type(x.family) is Thread and x.words}
+
+    @property
+    def rule(self) -> int:
+        """The oldest keyword rule that can answer it."""
+        return RULE_VERSION if self.threads else max(one.rule for one in self._root.walk())
+
+    @cached_property
+    def finders(self) -> tuple[Finder, ...]:
+        """Its terms that have a place in text, except those that it excludes."""
+        clauses = self._root.walk(with_excluded=False)
+        return tuple(dict.fromkeys(finder for clause in clauses for finder in clause.finders))
+
+    def expanded(self, words: Mapping[Family, Collection[str]]) -> Query:
+        """Return it with these keywords in the place of some or all of its families."""
+        return dataclasses.replace(self, _root=self._root.expanded(words))
+
+    def in_groups(self) -> tuple[Shape, list[tuple[str, ...]]]:
+        """Return a small shape, and for each of its indices the keywords of which any will do."""
+        groups: dict[tuple[str, ...], int] = {}
+
+        def node_for(words: tuple[str, ...]) -> Node:
+            return Node(Operator.KEYWORD, (), groups.setdefault(words, len(groups)))
+
+        return Shape(self._root.without_words(node_for)), list(groups)
 
     def matches(self, content: Content) -> bool:
         """Tell exactly whether a document with this content satisfies the query, phrases too."""
@@ -48,72 +117,103 @@ class Query:
 
 
 class _Parser:
-    """Parses by recursive descent. Each rule takes the field that it stands in, and its depth."""
+    """Parses by recursive descent. Each rule takes where it stands, and its depth."""
 
-    def __init__(self, text: str, is_typed: bool) -> None:
-        self._is_typed = is_typed
-        self._tokens = tokens(text)
+    def __init__(self, text: str, top: Context) -> None:
+        self._top = top
+        self._tokens = tokens(text, has_near=not top.is_as_released)
         self._next = next(self._tokens)
         self._previous: Token | None = None
         self._indices: dict[str, int] = {}
         self._size = 0
-        self._fields: dict[str, Token] = {}
+        self._field: Token | None = None
+        self._unusual: dict[str, Token] = {}
+        self._families: dict[Family, Token] = {}
+        self._bare_words: dict[str, None] = {}
 
     def query(self) -> Query:
-        root = self._any("", 0)
+        root = self._any(self._top, 0)
         if self._next.kind != "end":
             raise self._next.error("this parenthesis was never opened")
-        shape = Shape(root.without_words(self._indices))
-        _check_size(_size(shape.root))
-        unusual = tuple(token for name, token in self._fields.items() if name not in MAIL_FIELDS)
-        return Query(self._next.query, tuple(self._indices), shape, unusual, root)
+        found = (*self._unusual.values(),), self._families, (*self._bare_words,)
+        query = Query(self._next.query, self._top.language, *found, root)
+        _check_size(_size(query.shape.root))
+        return query
 
     def _take(self) -> Token:
         self._previous, self._next = self._next, next(self._tokens)
         return self._previous
 
-    def _any(self, field: str, depth: int) -> Clause:
-        operands = [self._all(field, depth)]
+    def _any(self, context: Context, depth: int) -> Clause:
+        operands = [self._all(context, depth)]
         while self._next.kind == "or":
             self._take()
-            operands.append(self._all(field, depth))
+            operands.append(self._all(context, depth))
         return combine(Operator.OR, operands)
 
-    def _all(self, field: str, depth: int) -> Clause:
-        operands = [self._operand(field, depth)]
+    def _all(self, context: Context, depth: int) -> Clause:
+        operands = self._near(context, depth)
         while self._next.kind not in ("or", ")", "end"):
             if self._next.kind == "and":
                 self._take()
-            operands.append(self._operand(field, depth))
+            operands += self._near(context, depth)
         return combine(Operator.AND, operands)
 
-    def _operand(self, field: str, depth: int) -> Clause:
+    def _near(self, context: Context, depth: int) -> list[Clause]:
+        """Return one operand, or a clause for each two neighbours in `a NEAR b NEAR c`."""
+        left, pairs = self._operand(context, depth), []
+        while self._next.kind == "near":
+            operator, right = self._take(), self._operand(context, depth)
+            fields = {finder.field for finder in left.finders + right.finders}
+            if not (left.finders and right.finders) or len(fields) > 1:
+                raise operator.error(
+                    "NEAR joins words or phrases of the same field",
+                    'write "natural gas" NEAR/5 (price OR cost), or subject:(gas NEAR/5 price)',
+                )
+            if not (most := int(operator.text.partition("/")[2] or _USUAL_NEARNESS)):
+                raise operator.error("no two words are 0 apart", "neighbours are NEAR/1")
+            test = Near((left.finders, right.finders), most)
+            pairs.append(Clause(Operator.PHRASE, (left, right), test=test))
+            left = right
+        return pairs or [left]
+
+    def _operand(self, context: Context, depth: int) -> Clause:
         if depth > MAX_DEPTH:
             raise LimitExceeded(f"the query is nested past the limit of depth {MAX_DEPTH}")
-        if self._next.kind in ("and", "or", ")", "end"):
+        if self._next.kind in ("and", "or", "near", ")", "end"):
             raise self._missing_term()
         token = self._take()
         if token.kind == "not":
-            return Clause(Operator.NOT, (self._operand(field, depth + 1),))
+            before = self._bare_words.copy()
+            excluded, self._bare_words = self._operand(context, depth + 1), before
+            return Clause(Operator.NOT, (excluded,))
         if token.kind == "field":
-            if field:
-                raise token.error(f"a field cannot stand inside {field}:(...)")
-            if not token.is_quoted:
-                self._fields.setdefault(token.text, token)
-            return self._operand(token.text, depth)
+            if context.field:
+                raise token.error(f"a field cannot stand inside {context.field}:(...)")
+            self._field = token
+            return self._operand(
+                context._replace(field=token.text, is_column=token.is_quoted), depth
+            )
         if token.kind == "(":
-            inside = self._any(field, depth + 1)
+            inside = self._any(context, depth + 1)
             if self._next.text != ")":
                 raise token.error("this parenthesis is never closed")
             self._take()
             return inside
-        if token.kind == "word" and self._is_typed:
-            refuse_foreign_syntax(token, field)
-        return self._counted(term(token, field))
+        return self._noted(term(token, context), token, context)
 
-    def _counted(self, clause: Clause) -> Clause:
-        """Check the limits after each term, so that no more terms are expanded past them."""
-        self._size += _size(clause.without_words(self._indices))
+    def _noted(self, clause: Clause, token: Token, context: Context) -> Clause:
+        """Take note of a term, and check the limits, so that no more terms are read past them."""
+        for family in filter(None, (one.family for one in clause.walk())):
+            self._families.setdefault(family, token)
+        is_usual = context.field in MAIL_FIELDS and (
+            context.field != "thread" or not clause.finders
+        )
+        if context.field and self._field and not (is_usual or context.is_column):
+            self._unusual.setdefault(context.field, self._field)
+        if token.kind == "word" and not context.field and token.text.isalpha() and clause.words:
+            self._bare_words[clause.words[0]] = None
+        self._size += _size(_shape_of(clause, self._indices).root)
         if len(self._indices) > MAX_KEYWORDS:
             raise LimitExceeded(
                 f"the query expands to more than the limit of {MAX_KEYWORDS:,} keywords",
@@ -125,7 +225,7 @@ class _Parser:
     def _missing_term(self) -> InputError:
         found, previous = self._next, self._previous
         for token in (previous, found):
-            if token and token.kind in ("and", "or", "not"):
+            if token and token.kind in ("and", "or", "not", "near"):
                 side = "after" if token is previous else "before"
                 hint = f'to search for the word itself, quote it: "{token.text}"'
                 problem = f"{token.text.upper()} needs a term {side} it"
@@ -151,11 +251,11 @@ def _check_size(nodes: int) -> None:
         )
 
 
-def parse(text: str, *, is_typed: bool = True) -> Query:
+def parse(text: str, language: str | None = None, *, is_as_released: bool = False) -> Query:
     """Parse a query such as `"gas price" from:sales -date:2001-03..`.
 
-    Pass `is_typed=False` for the query inside a stored token. The syntax of other search engines
-    is then read as plain words, as it may have been when the token was made.
+    With a `language`, its bare words stand for all with the same stem. `is_as_released` is for the
+    query inside a token of format version 1, which read NEAR, ranges and their like as plain words.
 
     Raises:
         QueryError: The query is malformed, or uses syntax that is not supported.
@@ -166,4 +266,6 @@ def parse(text: str, *, is_typed: bool = True) -> Query:
             f"the query has {len(text):,} characters; the limit is {_MAX_LENGTH:,} characters "
             f"and {MAX_KEYWORDS:,} keywords"
         )
-    return _Parser(text, is_typed).query()
+    if language is not None:
+        stemmer(expect(language, str, "the language"))
+    return _Parser(text, Context("", False, language, is_as_released)).query()

@@ -2,8 +2,8 @@
 
 Encoding: the nodes in prefix order, three bytes each: an operator (u8), then an argument (u16,
 little-endian). For KEYWORD the argument is the keyword's index. For the others it is the number
-of operands, which follow: one for NOT, at least two for AND and OR, at least one for PHRASE (each a
-KEYWORD), and none for EVERYTHING.
+of operands, which follow: one for NOT, at least two for AND and OR, at least one for PHRASE, and
+none for EVERYTHING.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ MAX_KEYWORDS = 1024
 MAX_DEPTH = 32  # Of parentheses and negations in the text of a query.
 MAX_NODES = 8192  # Keywords may repeat, so their limit does not bound the size.
 
-# The top level and each pair of parentheses give an OR of ANDs; a term gives an OR of PHRASEs.
-_MAX_TREE_DEPTH = 2 * (MAX_DEPTH + 1) + 2
+# The top level and each pair of parentheses give an OR of ANDs. NEAR and a term add a few levels.
+_MAX_TREE_DEPTH = 2 * (MAX_DEPTH + 1) + 8
 _NODE = struct.Struct("<BH")
 
 
@@ -33,7 +33,7 @@ class Operator(IntEnum):
     NOT = 2
     AND = 3
     OR = 4
-    PHRASE = 5  # It needs all its keywords; only the opened text shows whether they adjoin.
+    PHRASE = 5  # It needs all its operands, and then only the opened message decides it.
 
 
 _OPERAND_COUNTS = {
@@ -66,6 +66,14 @@ class Shape:
     """A Boolean formula over the indices of a query's keywords."""
 
     root: Node
+
+    @classmethod
+    def any_of(cls, count: int) -> Shape:
+        """Return the shape for any of so many keywords, or with none for every message."""
+        nodes = tuple(Node(Operator.KEYWORD, keyword=index) for index in range(count))
+        return cls(
+            nodes[0] if count == 1 else Node(Operator.OR if count else Operator.EVERYTHING, nodes)
+        )
 
     @property
     def exact(self) -> bool:
@@ -136,8 +144,6 @@ def _read_node(nodes: Iterator[tuple[int, ...]], depth: int) -> Node:
     if argument not in _OPERAND_COUNTS[operator]:
         raise _damaged(f"{operator.name} cannot have {argument:,} operands")
     operands = tuple([_read_node(nodes, depth + 1) for _ in range(argument)])
-    if operator == Operator.PHRASE and any(node.operator != Operator.KEYWORD for node in operands):
-        raise _damaged("a phrase holds more than keywords")
     return Node(operator, operands)
 
 

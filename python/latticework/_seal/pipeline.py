@@ -16,7 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from latticework import _native
-from latticework._base.errors import LimitExceeded
+from latticework._base.errors import Error, LimitExceeded
 from latticework._base.workers import PAUSE, WorkerDied, ordered_map
 from latticework._index.kinds import layout_for
 from latticework._index.layout import IndexName, Layout, SealingKeys
@@ -67,6 +67,7 @@ class Parsed(NamedTuple):
     body: bytes = b""
     summary: bytes = b""
     problem: str = ""  # Why it cannot be sealed.
+    unread: tuple[str, ...] = ()
 
 
 def parse(
@@ -74,10 +75,12 @@ def parse(
 ) -> Parsed:
     """Find a document's keywords, and make its body if that is wanted. It never raises."""
     try:
-        keywords = kind.in_sealing_order(extract(document, keeps_text=False).keywords)
+        content = extract(document, keeps_text=False)
+        keywords = "\n".join(kind.in_sealing_order(content.keywords)).encode()
         summary = summary_line(document.summary()) if kind.keeps_summaries else b""
-        return Parsed("\n".join(keywords).encode(), body_of(document) if body_of else b"", summary)
-    except LimitExceeded as error:
+        body = body_of(document) if body_of else b""
+        return Parsed(keywords, body, summary, unread=tuple(content.unread))
+    except Error as error:
         return Parsed(problem=str(error))
     except MemoryError:
         return Parsed(problem=_NO_MEMORY)
@@ -182,6 +185,7 @@ class Sealer:
                 totals.added += added
                 totals.pairs += sum(one.keywords for one in entries)
                 totals.labelled += sum(map(bool, notes))
+                totals.unread.update(reason for one in entries for reason in one.unread)
                 totals.size_bytes += sum(len(note) for some in notes for note in some)
                 totals.size_bytes += sum(len(one.body) for one in entries)
                 if self.policy and added:
@@ -270,7 +274,7 @@ class Sealer:
             labels.append(Label(tag, note))
             lists += [str(whole_keyword("label", label)).encode()] * item.needs_notes
         count = parsed.keywords.count(b"\n") + bool(parsed.keywords)
-        entry = Entry(item.digest, 0, body, count, item.aliases, tuple(labels))
+        entry = Entry(item.digest, 0, body, count, item.aliases, tuple(labels), parsed.unread)
         capsule = item.kept._capsule if item.kept else None
         return Prepared(entry, tuple(lists), parsed.summary, capsule, source, item.stand_in)
 

@@ -1,7 +1,8 @@
 """`Totals`: what a run of sealing has done so far."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from latticework._store.store import Commit
 
@@ -22,6 +23,7 @@ class Totals:
         lost: The messages that `reseal` could not copy.
         deleted: Those that `reseal` deleted from the copy, since the original has deleted them.
         expected: How many messages there will be, if that is known.
+        unread: For each reason, how many files of the stored messages could not be read.
     """
 
     read: int = 0
@@ -35,6 +37,7 @@ class Totals:
     lost: int = 0
     deleted: int = 0
     expected: int | None = None
+    unread: Counter[str] = field(default_factory=Counter)
 
     def _count(self, commit: Commit) -> None:
         self.seen += commit.seen
@@ -42,6 +45,7 @@ class Totals:
         self.pairs += commit.pairs
         self.size_bytes += commit.size_bytes
         self.labelled += commit.labelled
+        self.unread.update(commit.unread)
 
 
 OnProgress = Callable[[Totals], None]

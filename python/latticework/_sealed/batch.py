@@ -50,6 +50,7 @@ class Entry(NamedTuple):
     keywords: int = 0  # Known only to the sealer: most indexes hide the exact number.
     aliases: tuple[Alias, ...] = ()
     labels: tuple[Label, ...] = ()
+    unread: tuple[str, ...] = ()  # Known only to the sealer: why some files could not be read.
 
     @property
     def all_units(self) -> int:
@@ -86,7 +87,7 @@ class SealedBatch(Keyed):
         _capsules: Iterable[StoredCapsule] = (),
         /,
     ) -> None:
-        self._header = _header._replace(rule=RULE_VERSION)
+        self._header = _header._replace(rule=_header.rule or RULE_VERSION)  # A key has none.
         self._entries = _entries
         self._index = _index  # The entries' units, one entry after another.
         self._capsules = {capsule.id: capsule for capsule in _capsules}

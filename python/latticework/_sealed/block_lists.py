@@ -26,7 +26,7 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def _packed(text: bytes) -> bytes:
-    compressed = zlib.compress(text)
+    compressed = zlib.compress(text, 9)
     return compressed.ljust(_native.padded_size(len(compressed)), b"\0")
 
 

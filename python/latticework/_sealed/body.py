@@ -56,7 +56,7 @@ def encode(document: Document) -> bytes:
         "folders": document.folders,
         "labels": document.labels,
         "kind": document.kind,
-    }
+    } | ({"dated": document.dated} if document.dated else {})
     parts = _to_json(details).encode(), document.envelope, document.trailer
     return b"".join([_LENGTHS.pack(*map(len, parts)), *parts, document.data])
 
@@ -81,6 +81,7 @@ def _decode(sealed: SealedDocument, decrypt: Callable[[], bytes]) -> Document:
             kind=details["kind"],
             envelope=parts[1],
             trailer=parts[2],
+            dated=details.get("dated"),
             id=sealed.id,
         )
     except (InvalidTag, KeyError, RecursionError, TypeError, ValueError, struct.error):

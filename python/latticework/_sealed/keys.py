@@ -1,7 +1,8 @@
 """An archive's key pair: NTRU-PEKS for the keywords, and ML-KEM-768 with X25519 for the bodies."""
 
+import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Self
 
 from cryptography.exceptions import InvalidTag
@@ -16,7 +17,9 @@ from latticework._base.errors import Error, FormatError, InputError
 from latticework._base.secrecy import SecretBytes
 from latticework._formats.header import Header, Kind, labelled_hash
 from latticework._formats.stored import Protected, SmallFile
+from latticework._query.families import Thread
 from latticework._query.field_names import is_doubtful, unknown_field
+from latticework._query.shape import Shape
 from latticework._sealed.block_lists import seal_word_list
 from latticework._sealed.body import BodyKey, seal_to_key
 from latticework._sealed.keyring import Keyring
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 
 _MLKEM_PUBLIC_BYTES = 1184
 _X25519_BYTES = 32
+_IS_JSON = b"\xff"  # No text starts so.
 _QUERY_PADDING = 256  # A token shows its query's length only to this many bytes.
 
 
@@ -114,11 +118,18 @@ class SecretKey(Protected):
         The same query always gives the same token, and it works on future mail too.
 
         Raises:
-            QueryError: The query is malformed, or has a field such as `form:` or `has:`, which is
-                more likely a mistake than a column's name. In quotes, any name is taken.
+            QueryError: The query is malformed, or has a field such as `form:`, which is more likely
+                a mistake than a column's name. In quotes, any name is taken. A term that expands,
+                such as `hedg*`, needs `Archive.token`.
             LimitExceeded: It has over 1,024 keywords, or is nested deeper than 32.
         """
-        return self._token_of(standing_query(query), threads)
+        parsed = standing_query(query)
+        for term in parsed.families.values():
+            raise term.error(
+                "this term stands for words that only an archive can list",
+                "add --words-of ARCHIVE; in Python, call Archive.token",
+            )
+        return self._token_of(parsed, threads)
 
     def _probes(self, keywords: list[bytes], salts: bytes, threads: int | None) -> list[Probe]:
         word_keys = [labelled_hash("word key", self._word_root, word) for word in keywords]
@@ -134,10 +145,20 @@ class SecretKey(Protected):
         probes = self._probes(keyword_bytes(parsed.keywords), salts, threads)
         sealed_query = b""
         if not parsed.shape.exact:
-            text = parsed.text.encode() + b"\x80"
+            threads_of_mail = [(family.first, words) for family, words in parsed.threads.items()]
+            text = _IS_JSON + json.dumps([parsed.text, parsed.language, threads_of_mail]).encode()
+            text += b"\x80"
             padded = text + bytes(-len(text) % _QUERY_PADDING)
             sealed_query = self._queries.encrypt(padded, [parsed.shape.to_bytes()])
-        return Token(self._header, parsed.shape, probes, sealed_query, salts)
+        header = self._header._replace(rule=parsed.rule)
+        return Token(header, parsed.shape, probes, sealed_query, salts)
+
+    def _token_for_any(
+        self, words: Sequence[str], rule: int, salts: bytes, threads: int | None
+    ) -> Token:
+        """Return a token for the messages that have any of these keywords, or with none for all."""
+        probes = self._probes(keyword_bytes(words), salts, threads)
+        return Token(self._header._replace(rule=rule), Shape.any_of(len(words)), probes, b"", salts)
 
     def _query_of(self, token: Token) -> _query.Query:
         """Return the query behind a token with phrases, so that they can be decided."""
@@ -145,7 +166,10 @@ class SecretKey(Protected):
             padded = self._queries.decrypt(token._sealed_query, [token._shape.to_bytes()])
         except InvalidTag:
             raise FormatError("the token was altered, or not made with this key") from None
-        return _query.parse(padded.rstrip(b"\0")[:-1].decode(), is_typed=False)
+        if not (data := padded.rstrip(b"\0")[:-1]).startswith(_IS_JSON):
+            return _query.parse(data.decode(), is_as_released=True)
+        text, language, threads = json.loads(data[1:])
+        return _query.parse(text, language).expanded({Thread("thread", x): y for x, y in threads})
 
     def open(self, sealed: Iterable[SealedDocument]) -> list[Document]:
         """Decrypt what `Archive.fetch` gave, in order.
@@ -166,9 +190,9 @@ class SecretKey(Protected):
         return cls(payload[:split], peks.SecretKey._parse(header, payload[split:]))
 
 
-def standing_query(text: str) -> _query.Query:
+def standing_query(text: str, language: str | None = None) -> _query.Query:
     """Parse the query of a token that will be kept, and refuse a field that is likely a mistake."""
-    parsed = _query.parse(expect(text, str, "the query"))
+    parsed = _query.parse(expect(text, str, "the query"), language)
     for field in filter(is_doubtful, parsed.unusual_fields):
         raise unknown_field(field, f"mail has no field {field.text}:")
     return parsed

@@ -47,10 +47,13 @@ class Hits(list[int]):
             them, and only opening them decides. `Archive.find` does that.
         uncovered: The messages that a scoped token could not search, which are never among the
             hits. It is empty for any other token.
+        outdated: How many of the searched messages were sealed under keyword rule 1, which read no
+            attached files. `Archive.compact` with the key brings them up to date.
     """
 
     exact: bool = True
     uncovered: Sequence[int] = ()
+    outdated: int = 0
     _undecided: frozenset[int] = frozenset()
     _last_id: int = 0  # The search covered the messages up to this one.
 
@@ -62,8 +65,9 @@ class Hits(list[int]):
         undecided: Iterable[int],
         last_id: int,
         uncovered: Sequence[int],
+        outdated: int,
     ) -> Self:
         hits = cls(ids)
-        hits.uncovered = uncovered
+        hits.uncovered, hits.outdated = uncovered, outdated
         hits.exact, hits._undecided, hits._last_id = exact, frozenset(undecided), last_id
         return hits

@@ -26,6 +26,7 @@ class Group(NamedTuple):
         salt: That of its block, or nothing for rows.
         labelled: Those of its ids for which it holds only labels, since another block has the rest.
         locked: How many of its messages are under a policy.
+        rule: The keyword rule that it was sealed by.
     """
 
     kind: GroupKind
@@ -35,6 +36,7 @@ class Group(NamedTuple):
     salt: bytes = b""
     labelled: Sequence[int] = ()
     locked: int = 0
+    rule: int = RULE_VERSION
 
 
 class Settlement(NamedTuple):

@@ -86,7 +86,7 @@ class Token(Stored):
         _version: int = 2,
         /,
     ) -> None:
-        self._header = _header._replace(rule=RULE_VERSION)
+        self._header = _header  # Its rule is the oldest that can answer it.
         self._shape = _shape
         self._probes = _probes
         self._sealed_query = _query  # Only with phrases, and only the secret key opens it.
@@ -97,6 +97,11 @@ class Token(Stored):
     def exact(self) -> bool:
         """False if the query has a phrase, which only a reader with the secret key can decide."""
         return self._shape.exact
+
+    @property
+    def keyword_rule(self) -> int:
+        """The oldest keyword rule whose mail it can search."""
+        return self._header.rule
 
     @property
     def keyword_count(self) -> int:

@@ -23,6 +23,7 @@ from latticework._sealed.settlement import Group, Settlement
 from latticework._search.reader import Reader, as_skip
 from latticework._store.store import Progress, most_batch_bytes
 from latticework._text.keywords.fields import whole_keyword
+from latticework._text.keywords.words import RULE_VERSION
 
 # Settling after each few messages leaves many small blocks, and each makes a scoped token longer.
 # So many of one size class are joined into one of the next. The classes end at these sizes.
@@ -182,11 +183,13 @@ class Settler:
         return [x for x in groups if x.kind != "settled"], settled
 
     def settle_all(self, progress: Progress) -> int:
-        """Settle what is not settled, and small or cut settled blocks. Return how many messages."""
+        """Settle what is not settled, and small, cut or outdated blocks. Return how many."""
         new, settled = self._groups()
         may_unlock = self._reader.keyring.has_attributes
-        joined = _to_join(x for x in settled if not x.has_lost and (may_unlock or not x.locked))
-        return self._settle([new, *([x] for x in settled if x.has_lost), *joined], progress)
+        stale = [x for x in settled if x.has_lost or x.rule < RULE_VERSION]
+        sound = (x for x in settled if not x.has_lost and x.rule == RULE_VERSION)
+        joined = _to_join(x for x in sound if may_unlock or not x.locked)
+        return self._settle([new, *([x] for x in stale), *joined], progress)
 
     def settle_after_deletion(self) -> None:
         """Settle the blocks that have lost a message."""

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 from latticework._base.errors import FormatError, InputError, Unavailable
 from latticework._base.files import StrPath, new_file, path_text
 from latticework._formats.header import Header, Kind, read_small_file, unwrap, wrap
+from latticework._query import Query
 from latticework._sealed.messages import Hits
 from latticework._sealed.token import Token
 from latticework._search.reader import Hit, Reader
@@ -115,10 +116,16 @@ class Watch:
     """
 
     def __init__(
-        self, _reader: Reader, _token: Token, _cursor: Cursor, _new: Iterator[Hits], _limit: int, /
+        self,
+        _reader: Reader,
+        _query: Query | None,
+        _cursor: Cursor,
+        _new: Iterator[Hits],
+        _limit: int,
+        /,
     ) -> None:
         self.after = _cursor.last_id
-        self._hits = _each_hit(_reader, _token, _cursor, _new, _limit)
+        self._hits = _each_hit(_reader, _query, _cursor, _new, _limit)
 
     def __iter__(self) -> Self:
         return self
@@ -132,10 +139,10 @@ class Watch:
 
 
 def _each_hit(
-    reader: Reader, token: Token, cursor: Cursor, new: Iterator[Hits], limit: int
+    reader: Reader, query: Query | None, cursor: Cursor, new: Iterator[Hits], limit: int
 ) -> Generator[Hit]:
     def opened(ids: list[int], undecided: Container[int]) -> list[Hit]:
-        return list(reader.hits(ids, undecided, token))
+        return list(reader.hits(ids, undecided, query))
 
     dealt_with = cursor.last_id
     try:

@@ -4,13 +4,12 @@ import bz2
 import gzip
 import lzma
 import re
-import struct
 import sys
 import tarfile
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -30,6 +29,7 @@ from latticework._sources.source import (
     explain,
     narrow_start,
 )
+from latticework._text.files.zip_names import zip_path
 
 COMPRESSED_SUFFIX = re.compile(r"\.(?:gz|bz2|xz|lzma)$", re.IGNORECASE)
 
@@ -52,8 +52,6 @@ if sys.version_info >= (3, 14) and find_spec("_zstd"):  # `zipfile` then unpacks
 _BAD_HEADERS = (*_DAMAGE, ValueError, IndexError, OverflowError, RuntimeError)
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-_ZIP_NAME_IS_UTF8 = 0x800
-_ZIP_UNICODE_PATH = 0x7075  # An extra field: a version, the CRC of the plain name, and UTF-8.
 _ZIP_STEP_BYTES = 32  # Less than the smallest block of bzip2, which holds 45 MB.
 _EMPTY_TAR = bytes(tarfile.RECORDSIZE)
 _OFFICE_MEMBERS = {"[Content_Types].xml", "mimetype"}
@@ -130,22 +128,6 @@ def _is_tar(start: bytes) -> bool:
     return True
 
 
-def _zip_path(member: zipfile.ZipInfo) -> str:
-    """Return a member's path. Its `filename` would differ between versions of Python."""
-    path = member.orig_filename
-    if not member.flag_bits & _ZIP_NAME_IS_UTF8:
-        raw = text = path.encode("cp437")
-        extra = member.extra
-        while len(extra) >= 4:
-            kind, size = struct.unpack_from("<HH", extra)
-            if kind == _ZIP_UNICODE_PATH and extra[4:9] == struct.pack("<BI", 1, zlib.crc32(raw)):
-                text = extra[9 : 4 + size] or raw
-            extra = extra[4 + size :]
-        with suppress(UnicodeDecodeError):  # Many programs write UTF-8 and do not say so.
-            path = text.decode()
-    return path.partition("\0")[0].replace("\\", "/")
-
-
 def _is_passed_over(member: Place, archive: Place) -> bool:
     inner = member.parents[len(archive.parents) :]
     return member.is_being_delivered or not CLUTTER_FOLDERS.isdisjoint(inner)
@@ -214,7 +196,7 @@ class _Unpacker:
         with tarfile.open(None, "r|", stream, tarinfo=_TarMember, encoding="utf-8") as archive:
             while member := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]  # Or it keeps them all.
-                inner = place.member(member.name)
+                inner = place.member(member.name, member.mtime)
                 if member.isdir() or _is_passed_over(inner, place):
                     continue
                 if member.isfile() and (file := archive.extractfile(member)):
@@ -234,9 +216,9 @@ class _Unpacker:
         with zipfile.ZipFile(file) as archive:
             if _OFFICE_MEMBERS.intersection(archive.namelist()):
                 raise Unreadable("an office document; save it as CSV or text first")
-            members = [(_zip_path(member), member) for member in archive.infolist()]
+            members = [(zip_path(member), member) for member in archive.infolist()]
             for path, member in sorted(members, key=lambda each: each[0].split("/")):
-                inner = place.member(path)
+                inner = place.member(path, time.mktime((*member.date_time, 0, 0, -1)))
                 if path.endswith("/") or _is_passed_over(inner, place):
                     continue
                 if member.flag_bits & 1:

@@ -15,8 +15,9 @@ from latticework._base.arguments import expect, whole_number
 from latticework._base.errors import InputError, NotFound
 from latticework._base.files import StrPath, path_text
 from latticework._sources.containers import read_file
+from latticework._sources.date_order import with_decided_dates
+from latticework._sources.following.follower import Follower
 from latticework._sources.kinds.mailbox import first_envelope
-from latticework._sources.logs.follower import Follower
 from latticework._sources.pipe import Pipe, Stop, is_live
 from latticework._sources.source import Found, Place, Skipped, Stream, Unreadable
 from latticework._sources.tree import IsNamed, SourcePath, is_reached, read_path
@@ -80,11 +81,12 @@ def read(
     one_message: bool = False,
     folder: str | None = None,
     limit: int | None = None,
+    day_first: bool | None = None,
 ) -> Documents:
     """Read mail, table rows and log lines, one document at a time and always in the same order.
 
-    What a file holds is told from its content: a message, an mbox, JSON Lines, CSV, or text with a
-    record to a line; any of these may be in a folder tree, a Maildir, a tar or zip archive, or
+    What a file holds is told from its content: a message, an mbox, Outlook's PST or MSG, JSON
+    Lines, CSV, or a log; any of these may be in a folder tree, a Maildir, a tar or zip archive, or
     compressed with gzip, bzip2 or xz. Memory does not grow with the size of a source. Only what is
     known to hold no mail, such as `.git` and the index files of mail programs, is passed over.
 
@@ -99,6 +101,8 @@ def read(
         one_message: Take the one open file as exactly one message, whatever lines it holds.
         folder: Put every document in this folder, above its own, so that `folder:` finds it.
         limit: End after so many documents.
+        day_first: Whether `03/04/2023` is in April. By default the other dates of its file decide.
+            If they do not, it is found only by its year, and a warning says so.
 
     Raises:
         NotFound: A path does not exist. This is raised by the call, before anything is read.
@@ -133,6 +137,9 @@ def read(
         found, may_wait = _one_message(only, stop), is_live(only)
     else:
         found, may_wait = _found(wanted, is_named, stop), any(map(_may_wait, wanted))
+    if day_first is not None:
+        expect(day_first, bool, "day_first")
+    found = with_decided_dates(found, day_first, not may_wait)
     if folder or limit is not None:
         most = sys.maxsize if limit is None else whole_number(limit, "limit", 1, sys.maxsize)
         found = _placed(found, [expect(folder, str, "folder")] if folder else [], most)

@@ -11,6 +11,7 @@ from latticework._text.origin import Origin
 
 Reading = tuple[str, bytes]  # The kind and the bytes of a document.
 
+_PAUSE_SECONDS = 0.1  # A program writes the lines of one entry faster than this.
 _BLANK = b" \t\r\n\f\0\x1a"
 
 
@@ -22,8 +23,9 @@ class Lines:
         is_blank: Whether the last line was blank.
     """
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, *, marks_pauses: bool = False) -> None:
         self._stream = stream
+        self._marks_pauses = marks_pauses and stream.is_live
         self._hash = blake2b(digest_size=32)
         self._block = b""
         self._codec = ""
@@ -35,7 +37,10 @@ class Lines:
         return self._hash.digest()
 
     def __iter__(self) -> Iterator[bytes | None]:
-        """Yield each line with its LF, CRLF or CR; None in place of one that is over 256 MiB."""
+        """Yield each line with its LF, CRLF or CR; None in place of one that is over 256 MiB.
+
+        With `marks_pauses`, empty bytes say that a live stream has fallen silent.
+        """
         start = bytearray()  # The part of a line that came in earlier blocks.
         length = 0
         while block := self._next_block():
@@ -51,6 +56,8 @@ class Lines:
                     line, start = bytes(start), bytearray()
                 yield self._counted(line, length)
                 length = 0
+            if self._marks_pauses and not self._stream.has_more(_PAUSE_SECONDS):
+                yield b""
         if length:
             line, start = bytes(start), bytearray()
             yield self._counted(line, length)
@@ -93,13 +100,26 @@ class Entries:
         self._unit: Literal["row", "line"] = unit
         self._folders, self._above = place.folders(place.name), folder_names(place.above)
 
-    def document(self, number: int, kind: Kind, data: bytes, first: Reading | None) -> Document:
-        """Return the document that ends with the last line read. `first` is its first reading."""
+    def document(
+        self,
+        number: int,
+        kind: Kind,
+        data: bytes,
+        first: Reading | None,
+        end: tuple[int, bytes] | None = None,
+        dated: str | None = None,
+    ) -> Document:
+        """Return a document, whose first reading is `first`.
+
+        `end` is the count and the hash of the lines up to its last, by default the last one read.
+        """
         place, folders, origin = self._place, self._folders, None
         if place.name:
-            line = (self._lines.count, self._lines.hash()) if self._lines else (0, b"")
+            line = end or ((self._lines.count, self._lines.hash()) if self._lines else (0, b""))
             origin = Origin(
                 self._unit, place.serial, data, folders, self._above, place.home, *line, first
             )
         source = place.numbered(number)
-        return Document(data, source=source, folders=folders, kind=kind, identity=origin)
+        return Document(
+            data, source=source, folders=folders, kind=kind, dated=dated, identity=origin
+        )

@@ -92,9 +92,9 @@ class Stream(io.RawIOBase):
         self._fill(1)
         return self.read(max(1, min(size, len(self._buffer) - self._offset)))
 
-    def has_more(self) -> bool:
+    def has_more(self, seconds: float = _PATIENCE_SECONDS) -> bool:
         """Tell whether a byte, or the end, comes before a live stream counts as silent."""
-        self._fill(1, time.monotonic() + _PATIENCE_SECONDS)
+        self._fill(1, time.monotonic() + seconds)
         return self._ended or self._offset < len(self._buffer)
 
     def start(self, needs_more: NeedsMore, size: int = BLOCK_BYTES) -> bytes:
@@ -164,6 +164,8 @@ class Place:
     home: str = ""  # The name of the folder that holds it, with links resolved.
     is_followed: bool = False
     lines_done: int = 0  # How many lines to pass over, not counting blank ones.
+    is_line_by_line: bool = False  # Whether a stack trace is to be left apart from its entry.
+    modified: float | None = None  # For an archive's member, when it was last written.
     serial: int = field(default_factory=_serials.__next__, init=False)
 
     @property
@@ -184,7 +186,7 @@ class Place:
         """Return the source of the file's message or row `number`, which counts from 1."""
         return f"{self.path}#{number}"
 
-    def member(self, path: str) -> "Place":
+    def member(self, path: str, modified: float) -> "Place":
         """Return the place of `path` in this archive. The archive does not count as a folder."""
         *inner, name = [name for name in path.split("/") if name not in ("", ".")] or [""]
         return Place(
@@ -193,6 +195,7 @@ class Place:
             name,
             above=self.above,
             home=inner[-1] if inner else self.home,
+            modified=modified,
         )
 
     def whole(self, stream: Stream, what: str, refusal: str = limits.TOO_LARGE) -> bytes:

@@ -98,6 +98,7 @@ class Folder(Store):
             catalogue_bytes=self.catalogue.stat().st_size,
             gaps=gaps,
             format_version=state.version,
+            outdated=len(snapshot.outdated),
             **Census(*map(sum, counts))._asdict(),
         )
 

@@ -16,7 +16,7 @@ from latticework._index.segment import SegmentEntry, path_of
 from latticework._sealed.messages import Hits
 from latticework._sealed.settlement import Group
 from latticework._sealed.token import Token, split_keys
-from latticework._text.keywords.words import RULE_VERSION
+from latticework._text.keywords.words import FIRST_RULE
 
 VERSION = 2
 
@@ -50,7 +50,7 @@ class State(NamedTuple):
     @classmethod
     def from_bytes(cls, record: bytes, name: str) -> "State":
         """Read a record, or raise FormatError."""
-        header, payload = unwrap(Kind.CATALOGUE, record, name, rule=RULE_VERSION)
+        header, payload = unwrap(Kind.CATALOGUE, record, name, rule=FIRST_RULE)
         layout = _COUNTS[version := version_of(record)]
         next_id, segments, deleted, *more = layout.unpack_from(payload.ljust(layout.size))
         deleted_at = layout.size + segments * _SEGMENT.size
@@ -130,6 +130,12 @@ class Snapshot:
         is_everything = not any(any(segment.outside(salts)) for segment in self.segments)
         return Scope(b"".join(sorted(salts)), is_everything)
 
+    @cached_property
+    def outdated(self) -> list[int]:
+        """The messages that an older keyword rule has indexed, in order."""
+        ids = {number for segment in self.segments for number in segment.outdated()}
+        return sorted(ids - self.state.deleted)
+
     def groups(self, locked: set[int]) -> list[Group]:
         """Return the groups of all segments. `locked` has the messages that are under a policy."""
         groups = [group for one in self.segments for group in one.groups(self.state.deleted)]
@@ -159,6 +165,14 @@ class Snapshot:
     def search(self, tokens: Sequence[Token], scan: Scan, after: int = 0) -> list[Hits]:
         """Answer all tokens from one pass. A keyword that several share is tested once."""
         gaps = [self._uncovered(token, after) for token in tokens]
+        outdated = len(self.outdated) - bisect_right(self.outdated, after)
+        if outdated and any(token.keyword_rule > FIRST_RULE for token in tokens):
+            raise InputError(
+                f"{outdated:,} message(s) were sealed under keyword rule {FIRST_RULE}, which has "
+                "no keywords for cc:, bcc:, has:, filename:, threads, hours or ranges of numbers",
+                hint="upgrade them once with `latticework compact ARCHIVE --key NAME.key`, "
+                "and add --attributes for mail under a policy",
+            )
         probes = list(dict.fromkeys(probe for token in tokens for probe in token._probes))
         found = dict(zip(probes, scan(self.segments, probes, after), strict=True))
         for ids in found.values() if self.state.deleted else ():
@@ -169,5 +183,6 @@ class Snapshot:
             certain, possible = token._shape.evaluate([found[x] for x in token._probes], everything)
             possible -= gap
             undecided = () if token.exact else possible - certain
-            answers.append(Hits._of(sorted(possible), token.exact, undecided, last_id, sorted(gap)))
+            extent = last_id, sorted(gap), outdated
+            answers.append(Hits._of(sorted(possible), token.exact, undecided, *extent))
         return answers

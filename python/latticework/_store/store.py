@@ -58,6 +58,7 @@ class Summary(NamedTuple):
             some of its words. Settling removes that.
         settling_saves_bytes: About how much smaller the index would be if all of it were settled.
         format_version: That of the record which lists the archive's files.
+        outdated: The messages that an older keyword rule has indexed. Settling renews them.
     """
 
     messages: int
@@ -73,6 +74,7 @@ class Summary(NamedTuple):
     blocks_with_residue: int
     settling_saves_bytes: int
     format_version: int
+    outdated: int
 
     @property
     def size_bytes(self) -> int:
@@ -97,16 +99,18 @@ class Commit(NamedTuple):
     size_bytes: int
     labelled: int  # How many were there already, and have got a label.
     seen: int  # How many entries were messages, rather than skips or placeholders.
+    unread: Sequence[str] = ()  # Why each file of the new ones could not be read, if it could not.
 
     @classmethod
     def of(
         cls, batch: SealedBatch, ids: list[int], stored: list[bool], size_bytes: int, labelled: int
     ) -> Commit:
         """Complete an archive's answer with the counts that only the batch's sealer knows."""
-        new = (entry for entry, is_new in zip(batch._entries, stored, strict=True) if is_new)
+        new = [entry for entry, is_new in zip(batch._entries, stored, strict=True) if is_new]
         pairs = sum(entry.keywords for entry in new)
         seen = sum(any(x.digest) and not is_placeholder(x.digest) for x in batch._entries)
-        return cls(ids, stored, pairs, size_bytes, labelled, seen)
+        unread = [reason for entry in new for reason in entry.unread]
+        return cls(ids, stored, pairs, size_bytes, labelled, seen, unread)
 
 
 class Appetite(NamedTuple):

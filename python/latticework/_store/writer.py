@@ -118,7 +118,7 @@ class Writer:
             self._require_room(index_bytes + 2 * body_bytes)  # Bodies pass through the log.
             with self._commit(
                 next_id=intake.next_id,
-                segments=self.state.segments + self._write(kind, pieces),
+                segments=self.state.segments + self._write(kind, pieces, batch._header.rule),
                 deleted=self.state.deleted | intake.replaced,
                 messages=self.state.messages + sum(intake.stored) - len(intake.replaced),
                 rank=max(self.state.rank, kind.rank * bool(pieces)),
@@ -153,10 +153,10 @@ class Writer:
         rests = {}
         for one in touched:
             kept = self._checked(one, one.after_settling(salts, moved, self.state.deleted))
-            rests[one.entry] = self._write(type(one), kept)
+            rests[one.entry] = self._write(type(one), kept, one.header.rule)
         members = [number if number in moved else 0 for number in settlement.block.ids]
         kind = segment_type_for(settlement.block)
-        added = self._write(kind, settlement.block.with_ids(members))
+        added = self._write(kind, settlement.block.with_ids(members), settlement.block.rule)
         self._replace(rests, added, rank=max(self.state.rank, kind.rank))
         return len(moved)
 
@@ -184,7 +184,7 @@ class Writer:
         """Erase hidden messages' index, merge what fits together, and shrink the catalogue."""
         is_owed = erasure.free_space(self._catalogue)
         steps = []
-        for kind, entries in self._by_type(self.state.segments).items():
+        for (kind, _), entries in self._by_type(self.state.segments).items():
             sizes = [self._live_bytes(entry) for entry in entries]
             most_bytes = min(self._room_bytes(), kind.most_merged_bytes)
             for group in merge_plan.fullest_groups(sizes, most_bytes):
@@ -204,10 +204,11 @@ class Writer:
 
     def _by_type(
         self, entries: Sequence[SegmentEntry]
-    ) -> dict[type[AnySegment], list[SegmentEntry]]:
-        alike: dict[type[AnySegment], list[SegmentEntry]] = {}
+    ) -> dict[tuple[type[AnySegment], int], list[SegmentEntry]]:
+        """Sort segments by their type and their keyword rule, in which merged ones must agree."""
+        alike: dict[tuple[type[AnySegment], int], list[SegmentEntry]] = {}
         for one in self._open(entries):
-            alike.setdefault(type(one), []).append(one.entry)
+            alike.setdefault((type(one), one.header.rule), []).append(one.entry)
         return alike
 
     def _live_bytes(self, entry: SegmentEntry) -> int:
@@ -222,18 +223,20 @@ class Writer:
             one.verify()  # Damage must not get a fresh checksum.
         return kept
 
-    def _write(self, kind: type[AnySegment], pieces: Sequence[Any]) -> tuple[SegmentEntry, ...]:
+    def _write(
+        self, kind: type[AnySegment], pieces: Sequence[Any], rule: int
+    ) -> tuple[SegmentEntry, ...]:
         if not pieces:
             return ()
         self._require_room(sum(piece.nbytes for piece in pieces))
-        return (kind.write(self._path, self.state.header, pieces),)
+        return (kind.write(self._path, self.state.header._replace(rule=rule), pieces),)
 
     def _rewrite(self, entries: Sequence[SegmentEntry]) -> None:
         """Replace segments of one type by one without deleted messages, if that changes them."""
         old = self._open(entries)
         if len(old) > 1 or not self.state.deleted.isdisjoint(old[0].ids):
             kept = [x for one in old for x in self._checked(one, one.without(self.state.deleted))]
-            new = self._write(type(old[0]), kept)
+            new = self._write(type(old[0]), kept, old[0].header.rule)
             self._replace(dict.fromkeys(entries, ()) | {entries[0]: new})
 
     def _replace(

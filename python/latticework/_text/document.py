@@ -5,38 +5,60 @@ The parsers are imported where they are used, since a search that opens no hit n
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from dataclasses import field as attribute
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from latticework._base.arguments import expect
 from latticework._base.errors import InputError
-from latticework._text.keywords.fields import check_label
+from latticework._text.keywords.fields import check_label, field_name, folder_name
 from latticework._text.origin import Origin
-from latticework._text.utf8 import narrow
+from latticework._text.utf8 import head, narrow, substituted
 
 if TYPE_CHECKING:
+    from latticework._text.mail.headers import Head
     from latticework._text.records.record import Record
 
 Kind = Literal["mail", "record", "text"]
 
-_HEADER_NAMES = "from", "to", "cc", "bcc", "date", "subject", "message-id"
+_HEADER_NAME = re.compile(r"[!-9;-~]+")
+_QUOTED_FROM = re.compile(rb"(?<=[\r\n])>(?=>*+From )")
 
 
 class Summary(NamedTuple):
-    """What a list of hits shows of a document."""
+    """What a list of hits shows of a document, and what it is sorted, folded and counted by.
+
+    Attributes:
+        source: Like `date`, `sender` and `subject`, it is the document's own.
+        folder: Its folders as one path.
+        fingerprint: What it shares with its copies, which have its body, date, people and subject.
+        conversation: What it shares with the mail that names the same first message of a thread.
+    """
 
     source: str
     date: str | None
     sender: str | None
     subject: str | None
+    folder: str = ""
+    fingerprint: str = ""
+    conversation: str = ""
+
+
+class Attachment(NamedTuple):
+    """A file of a message. `name` is its sender's text, which may be empty and is no safe path."""
+
+    name: str
+    data: bytes
 
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
 class Document:
     r"""One thing to seal and to find again: a mail message, a table row, or a piece of text.
 
-    Its keywords follow from `data`, `kind`, `folders` and `labels` alone.
+    Its keywords follow from `data`, `kind`, `folders`, `labels`, `envelope` and `dated` alone.
 
     >>> Document(b"Subject: Budget\n\nThe figures are in.", labels=["finance"]).subject
     'Budget'
@@ -54,6 +76,8 @@ class Document:
         envelope: For a message from an mbox, the `From ` line before it.
         trailer: For a message from an mbox, the blank line after it. Envelope, data and trailer of
             all its messages add up to the mbox.
+        dated: Its date in ISO 8601, if its own bytes do not tell all of that. `read` sets it for a
+            line with no year, and for `03/04/2001` once its column shows which is the day.
         id: Its id in the archive that it was opened from. Sealing and equality ignore it.
         identity: What makes it the same document when it is sealed again. `read` sets one. With
             None, it is new every time. A string of your own, such as a row's primary key, makes a
@@ -70,8 +94,9 @@ class Document:
     kind: Kind
     envelope: bytes
     trailer: bytes
-    id: int | None = field(compare=False)
-    identity: str | Origin | None = field(compare=False)
+    dated: str | None
+    id: int | None = attribute(compare=False)
+    identity: str | Origin | None = attribute(compare=False)
 
     def __init__(
         self,
@@ -83,6 +108,7 @@ class Document:
         kind: Kind | None = None,
         envelope: bytes = b"",
         trailer: bytes = b"",
+        dated: str | None = None,
         id: int | None = None,
         identity: str | Origin | None = None,
     ) -> None:
@@ -100,6 +126,7 @@ class Document:
         assign(self, "kind", kind)
         assign(self, "envelope", _bytes("envelope", envelope))
         assign(self, "trailer", _bytes("trailer", trailer))
+        assign(self, "dated", None if dated is None else _date(dated))
         assign(self, "id", id)
         assign(self, "identity", identity)
         for label in self.labels:
@@ -138,9 +165,11 @@ class Document:
     @property
     def date(self) -> str | None:
         """The date in ISO 8601, with any time and zone; None unless it is from 1900 to 2099."""
-        if self.kind == "mail":
-            return _mail_date(self.headers("date")[0])
-        return self._record().date()
+        if self.kind != "mail":
+            return self.dated or self._record().date()
+        from latticework._text.mail.facts import date_of
+
+        return self.dated or date_of(self._head(), self.envelope)
 
     @property
     def sender(self) -> str | None:
@@ -157,23 +186,46 @@ class Document:
         """What a reader sees of the body: text parts, attachment names and attached messages.
 
         Like the other properties it is the sender's text, and may hold control characters.
-
-        Raises:
-            LimitExceeded: The message is nested more than 64 deep.
         """
         if self.kind != "mail":
             return self._record().readable()
-        from latticework._text.mail.mime import body_text
+        from latticework._text.mail.contents import body_text
 
-        return body_text(self.data)
+        return body_text(self._message())
+
+    def attachments(self) -> list[Attachment]:
+        """Return its files, with those that a winmail.dat or a signed message wraps.
+
+        A zip file and an attached message each count as one file.
+        """
+        from latticework._text.mail.contents import File, contents
+        from latticework._text.mail.headers import read_head
+
+        data = self._message()
+        found = contents(data, read_head(data), reads_files=False)
+        return [Attachment(x.name, x.data) for x in found if type(x) is File and not x.is_inner]
 
     def summary(self) -> Summary:
         """Return its source, date, sender and subject, which is quicker than asking for each."""
-        if self.kind == "mail":
-            date, sender, subject = self.headers("date", "from", "subject")
-            return Summary(self.source, _mail_date(date), sender, subject)
-        record = self._record()
-        return Summary(self.source, record.date(), record.sender(), record.subject())
+        folder = "/".join(map(folder_name, self.folders))
+        if self.kind != "mail":
+            record, same = self._record(), blake2b(self.data, digest_size=10).hexdigest()
+            shown = self.dated or record.date(), record.sender(), record.subject()
+            return Summary(self.source, *shown, folder, same)
+        from latticework._text.mail import facts
+        from latticework._text.mail.headers import read_head
+
+        headers = read_head(data := self._message())
+        first = next(iter(facts.links(headers)), facts.message_id(headers))
+        return Summary(
+            self.source,
+            self.dated or facts.date_of(headers, self.envelope),
+            headers.decoded("from"),
+            headers.decoded("subject"),
+            folder,
+            facts.fingerprint(data, headers),
+            first and blake2b(first.encode(), digest_size=6).hexdigest(),
+        )
 
     def headers(self, *names: str) -> list[str | None]:
         r"""Return the first header of each name, decoded, or None for one that the mail lacks.
@@ -182,21 +234,30 @@ class Document:
 
         >>> Document(b"To: desk@example.com\n\n").headers("To", "Cc")
         ['desk@example.com', None]
-
-        Raises:
-            InputError: A name is not From, To, Cc, Bcc, Date, Subject or Message-ID, in any case.
         """
-        from latticework._text.mail.headers import decode_words, read_head
-
         for name in names:
-            if not isinstance(name, str) or name.lower() not in _HEADER_NAMES:
-                raise InputError(
-                    f"a header's name must be one of {', '.join(_HEADER_NAMES)}, not {name!r}",
-                    hint="for other headers, use email.message_from_bytes(document.data)",
-                )
-        head = read_head(narrow(self.data) if self.kind == "mail" else b"")
-        found = (next(head.texts(name.lower()), None) for name in names)
-        return [text and decode_words(text).replace("\t", " ") for text in found]
+            if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name):
+                raise InputError(f"{name!r} cannot be the name of a header")
+        headers = self._head()
+        return [headers.decoded(name.lower()) for name in names]
+
+    def field(self, name: str) -> str | None:
+        """Return a header of mail, or the values of a record's or a line's field, or else None."""
+        if self.kind == "mail":
+            return self.headers(name)[0] if _HEADER_NAME.fullmatch(name) else None
+        wanted = field_name(name)
+        return ", ".join(head(x.value) for x in self._record().fields() if x.name == wanted) or None
+
+    def _message(self) -> bytes:
+        """Return its mail as it was before an editor saved it, or an mbox quoted its lines."""
+        data = narrow(self.data) if self.kind == "mail" else b""
+        is_quoted = self.envelope and b">From " in data
+        return substituted(_QUOTED_FROM, b"", data) if is_quoted else data
+
+    def _head(self) -> Head:
+        from latticework._text.mail.headers import read_head
+
+        return read_head(narrow(self.data) if self.kind == "mail" else b"")
 
     def _record(self) -> Record:
         from latticework._text.records.record import Record
@@ -208,10 +269,13 @@ class Document:
         return f"<Document: {self.kind}, {len(self.data):,} bytes{origin}>"
 
 
-def _mail_date(header: str | None) -> str | None:
+def _date(dated: object) -> str:
     from latticework._text.keywords.dates import iso_date
 
-    return iso_date(header or "")
+    found = iso_date(expect(dated, str, "dated"))
+    if found is None or len(found) < len("2001-05-14"):
+        raise InputError(f"dated must be a date in ISO 8601 from 1900 to 2099, not {dated!r}")
+    return found
 
 
 def _data(data: object) -> bytes:

@@ -33,8 +33,9 @@ class Origin(NamedTuple):
         line_number: For a row or a line, the number of its last line. Blank lines do not count.
         line_hash: The hash of all lines of the file up to that one.
         first_reading: The kind and bytes that its digest is made from, if they are not its own.
-            Format version 1 detected no charset and took every first row for a header, and a
-            delivered message's `From ` line does not count.
+            Format version 1 detected no charset and took every first row for a header, and
+            sealed each line of a log apart. A delivered message's `From ` line does not count, and
+            an item of Outlook is known by its properties.
         bookmark: In a followed file, where to resume once it is stored.
     """
 

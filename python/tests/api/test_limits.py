@@ -101,8 +101,6 @@ def test_a_message_that_is_too_large_is_skipped_in_bounded_memory(tmp_path, key,
 REFUSED = {
     "seal(words(100_001))": "100,000",
     "seal(words(3_000_000))": "100,000",
-    "seal(nested(65))": "64",
-    "seal(nested(1_000_000))": "64",
     "key.token(words(1025))": "1,024",
     "key.token(words(1_000_000))": "limit",
     "key.token('(' * 33 + 'gas' + ')' * 33)": "32",
@@ -124,7 +122,7 @@ def test_every_other_limit_is_named_in_bounded_memory(tmp_path):
         import latticework as lw
         from latticework import abe, ring
         sys.path.append({str(Path(__file__).parent)!r})
-        from test_limits import alternatives, nested, words
+        from test_limits import alternatives, words
 
         key = lw.SecretKey.generate()
         two = abe.setup(dict.fromkeys("ab", list(range(65))))
@@ -155,7 +153,8 @@ def test_a_message_at_each_limit_is_sealed_and_found(tmp_path, packed_key):
     largest = b"Subject: large\nContent-Type: application/octet-stream\n\n".ljust(
         256 * MEBIBYTE, b"x"
     )
-    assert add(archive, packed_key, largest, words(100_000), nested(64)) == [1, 2, 3]
+    others = words(100_000), nested(64), nested(10**6)
+    assert add(archive, packed_key, largest, *others) == [1, 2, 3, 4]
     assert archive.find("large", packed_key)[0].data == largest
     for query, expected in ((words(1024), 2), ("w99999", 2), ("(" * 32 + "gas" + ")" * 32, 3)):
         assert archive.search(packed_key.token(query)) == [expected]

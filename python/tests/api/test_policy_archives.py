@@ -185,7 +185,7 @@ def test_replace_says_when_it_found_nothing_to_replace():
 
 def test_locked_hits_hold_on_to_no_capsule(key):
     archive = lw.Archive.open("mail.lw")
-    [(*_, locked)] = archive.hits([2], key)
+    [locked] = [hit.locked for hit in archive.hits([2], key)]
     assert (locked.policy, locked.__traceback__, locked.__context__) == (LEGAL, None, None)
 
 

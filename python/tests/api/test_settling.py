@@ -98,7 +98,7 @@ def test_an_archive_of_version_1_grows_and_settles(tmp_path, name):
     assert archive.compact(key) == len(archive)
     assert [kind for kind, _ in kinds(archive)] == ["settled"]
     assert (archive.find("*", key), archive.find("gas", key), archive.find("-first", key)) == before
-    assert archive.format_versions == (2, 1)
+    assert archive.format_versions == (2, 2)
     with pytest.raises(lw.InputError, match="format version 1"):
         archive.search(old)
     archive.verify()

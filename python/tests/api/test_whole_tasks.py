@@ -79,7 +79,7 @@ def test_an_estimate_writes_nothing_and_equals_what_is_then_added(archive, key, 
     assert archive.ingest(lw.seal(documents, key.public), progress=told.append) == expected
     pairs = len(lw.PlainText(documents[1]).keywords)
     assert (expected.seen, expected.added, expected.pairs, told[-1]) == (2, 1, pairs, expected)
-    assert (pairs, index_bytes) == (21, 32 * (lw.parameter_sets()[key.params].row_bytes + 8) + 20)
+    assert (pairs, index_bytes) == (22, 32 * (lw.parameter_sets()[key.params].row_bytes + 8) + 20)
     assert lw.estimate(lw.seal(documents[1:], key.public, index="pairs"))[1] == 3360 * pairs
 
 

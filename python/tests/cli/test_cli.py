@@ -247,7 +247,7 @@ def test_closed_streams_are_no_failure():
         ("search mail.lw --token work.key", 1, "is a secret key, not a token"),
         ("search mail.lw gas --key work.key --device cuda:99", 1, "cuda.* is unavailable: "),
         ("search mail.lw 'gas (price' --key work.key", 2, r"gas \(price\n +\^"),
-        ("search mail.lw 'budg*' --key work.key", 2, r"budg\*\n +\^"),
+        ("search mail.lw 'bu*dg' --key work.key", 2, r"bu\*dg\n +\^"),
         (f"search mail.lw '{'(' * 40}a{')' * 40}' --key work.key", 1, "32"),
         (f"search mail.lw '{' '.join(map(str, range(1025)))}' --key work.key", 1, "1,024"),
         ("search mail.lw gas --key work.key --device gpu", 2, "not 'gpu'"),
@@ -352,7 +352,7 @@ def test_a_closed_pipe_or_a_full_device_is_no_crash():
 
 
 def test_search_imports_only_what_it_needs():
-    arguments = ["-m", "latticework", *shlex.split("search mail.lw gas --key work.key")]
+    arguments = ["-m", "latticework", *shlex.split("search mail.lw '\"gas\"' --key work.key")]
     log = subprocess.run([sys.executable, "-v", *arguments], capture_output=True, text=True).stderr
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
     assert "sqlite3" in imported

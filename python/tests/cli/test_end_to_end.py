@@ -12,6 +12,7 @@ import pytest
 import latticework as lw
 import plain_search
 from _latticework_datasets import synthetic
+from expanding_search import ExpandingInventor
 from shared_data import SHARED, needs_shared
 from support import run
 
@@ -129,6 +130,12 @@ def test_the_whole_enron_sample_in_blocks(tmp_path, key, sample):
     run("compact", "a", "--key", "work.key", cwd=tmp_path)
     assert size_of(tmp_path / "a") <= 2.5 * mail_bytes
     check_queries(archive, key, left, paths)
+
+    expanding = plain_search.varied_queries(mails, 200, inventor=ExpandingInventor)
+    assert sum(bool(expected) for _, expected in expanding) > 180
+    for text, expected in expanding:
+        found = {paths[hit.id] for hit in archive.hits(text, key, detail="id")}
+        assert found == expected - {paths[number] for number in gone}, text
 
 
 @needs_shared

@@ -8,7 +8,7 @@ SHARED = Path(__file__).resolve().parents[4] / "shared" / "data"
 
 _ABSENT = [
     name
-    for name in ("enron-sample.tar.xz", "mail-cases", "mail-formats")
+    for name in ("enron-sample.tar.xz", "mail-cases", "mail-formats", "outlook", "real-life")
     if not (SHARED / name).exists()
 ]
 

@@ -72,7 +72,9 @@ def _commands(command, name):
     positions = count(1)
     for one in command.params:
         is_flag, is_option = getattr(one, "is_flag", False), one.param_type_name == "option"
-        label = " ".join(one.opts) if is_option else f"argument {next(positions)}"
+        label = (
+            " ".join(one.opts + one.secondary_opts) if is_option else f"argument {next(positions)}"
+        )
         kind = "" if is_flag else " VALUE" + "..." * (one.multiple or one.nargs < 0)
         choices = f" of {' '.join(one.type.choices)}" if hasattr(one.type, "choices") else ""
         default = "" if is_flag or one.default is None else f" = {one.default}"

@@ -87,7 +87,7 @@ class Reader:
         ]
         lists, blocks = annex[8 * len(codes) :], []
         for salt, kind, rule, epoch, row_count, sealed, left, words, summaries in records:
-            assert (rule, epoch) == (1, 0)
+            assert (rule, epoch) == (2, 0)
             parts = rows[:row_count], members[:left], lists[:words], lists[words:][:summaries]
             blocks.append(Block(salt, kind == 2, sealed, *parts))
             rows, members, lists = rows[row_count:], members[left:], lists[words + summaries :]
@@ -150,7 +150,7 @@ class Reader:
             codes += sorted([*(code(key, position) for key in keys), *padding])
             ends.append(len(codes))
         annex, count = struct.pack(f"<{len(codes)}Q", *codes), len(messages)
-        table = struct.pack("<Q", 1) + struct.pack(_RECORD, salt, 2, 1, 0, 0, count, count, 0, 0)
+        table = struct.pack("<Q", 1) + struct.pack(_RECORD, salt, 2, 2, 0, 0, count, count, 0, 0)
         table += struct.pack(
             f"<{2 * count}Q{2 * count}I", *messages, *ends, *range(count), *[0] * count
         )

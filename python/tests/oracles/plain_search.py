@@ -23,6 +23,8 @@ HEADERS = {
     "subject": ("subject",),
     "from": ("from",),
     "to": ("to", "cc", "bcc"),
+    "cc": ("cc",),
+    "bcc": ("bcc",),
 }
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 OPERATORS = ("and", "or", "not")
@@ -198,10 +200,10 @@ def combine(form, a, b=EVERYTHING, c=EVERYTHING):
     )
 
 
-def varied_queries(mails, count=200, seed=0) -> list[tuple[str, set[Path]]]:
+def varied_queries(mails, count=200, seed=0, inventor=None) -> list[tuple[str, set[Path]]]:
     """Return `count` different queries of every kind, each with the paths of its hits."""
     queries = {}
-    for query in itertools.islice(_Inventor(mails, seed).queries(), 20 * count):
+    for query in itertools.islice((inventor or Inventor)(mails, seed).queries(), 20 * count):
         if query and query.text not in queries:
             queries[query.text] = query.hits(mails)
             if len(queries) == count:
@@ -211,7 +213,7 @@ def varied_queries(mails, count=200, seed=0) -> list[tuple[str, set[Path]]]:
     return list(queries.items())
 
 
-class _Inventor:
+class Inventor:
     """Makes queries from what the messages hold. A kind gives None for a message that lacks it."""
 
     def __init__(self, mails, seed):
@@ -235,6 +237,9 @@ class _Inventor:
             self.boolean, self.words_apart, self.field_phrase, self.split_word, self.boolean,
             self.negated_phrase, self.phrase_across_texts,
         )  # fmt: skip
+        yield from self.of_each(kinds)
+
+    def of_each(self, kinds):
         for kind in itertools.cycle(kinds):
             self.turns[kind.__name__] += 1
             tries = (kind(self.random.choice(self.mails)) for _ in range(200))

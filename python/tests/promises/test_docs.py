@@ -70,7 +70,9 @@ def command_of(words):
 
 def options_of(command):
     inner = getattr(command, "commands", {}).values()
-    return {"--help"}.union(*(one.opts for one in command.params), *map(options_of, inner))
+    return {"--help"}.union(
+        *(one.opts + one.secondary_opts for one in command.params), *map(options_of, inner)
+    )
 
 
 def test_every_link_leads_somewhere():
@@ -178,10 +180,10 @@ def test_the_examples_of_queries():
     tables = page[page.index("## Operators") : page.index("## Phrases")]
     queries = re.findall(r"`(.*?)`", " ".join(re.findall(r"(?m)^\| (`.*?`) \|", tables)))
     assert len(queries) > 20
-    assert all(parse(query).keywords for query in queries if query != "*")
+    assert all(x.keywords or x.families for x in map(parse, set(queries) - {"*"}))
     [mistake] = manual.blocks("docs/reference/queries.md", "")
     with pytest.raises(lw.QueryError) as caught:
-        parse("gas bud*")
+        parse("gas b*dget")
     assert f"{caught.value}\n" == mistake
 
 
@@ -227,7 +229,7 @@ def test_the_examples_of_a_server(tmp_path, key):
         assert re.search(r"(?s)^lwc_.*\ngateway +write.*Revoked gateway", out)
         curl = manual.script("docs/reference/http.md", "curl")
         out = shell(curl, URL=server.url, LATTICEWORK_CREDENTIAL=secret)
-        result = '{"ids":[1],"exact":true,"undecided":[],"uncovered":[]}'
+        result = '{"ids":[1],"exact":true,"undecided":[],"uncovered":[],"outdated":0}'
         assert out == f'{{"last_id":1,"results":[{result}]}}'
 
 

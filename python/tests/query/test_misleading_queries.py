@@ -25,10 +25,10 @@ def ids(archive, key, query):
 @pytest.mark.parametrize(
     "query",
     [
-        *("raptor NEAR/5 ljm", "raptor NEAR ljm", "raptor near/5 ljm", "a w/3 b", "a AROUND(3) b"),
-        *("status:500..599", "status:500..", "status:(..599)", "500..599", "name:a..c"),
-        *("status:>=500", "status>499", "status!=200", "size:<5MB", "status:[500 TO 599]"),
-        *('"gas price"~5', "raptor~", "~hedge", "gas^2", "gas|power", "gas&&power", "a XOR b"),
+        *("raptor ONEAR/5 ljm", "raptor NEAR~5 ljm", "a w/3 b", "a AROUND(3) b"),
+        *("subject:500..599", "500..599", "name:a..c"),
+        *("status>499", "status!=200", "size:<5MB", "status:[500 TO 599]"),
+        *('"gas price"~5', "raptor~", "gas ~0.8", "gas^2", "gas|power", "gas&&power", "a XOR b"),
         *("gas !power", "gas \N{EN DASH}power", "{gas power}", "path:/a.+b/"),
         *("from:a@example.com,b@example.com", "status:5xx", "status:-500", "raptor /5 ljm"),
     ],
@@ -62,8 +62,8 @@ def test_text_that_only_resembles_it_is_searched_for(query):
     [
         ("raptor -form:risk@example.com", "from: is probably meant"),
         ("raptor OR subjet:note", "subject: is probably meant"),
-        ("-has:attachment", "attachment's name"),
-        ("cc:team@example.com", "to: covers"),
+        ("-attachment:pdf", "filename:NAME"),
+        ("before:2001", "date:..2001"),
     ],
 )
 def test_a_mistaken_field_is_an_error(archive, key, query, hint):

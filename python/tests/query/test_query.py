@@ -113,18 +113,18 @@ def test_keywords(text, keywords, exact):
 
 
 def test_unusual_fields():
-    fields = parse('form:a from:b CC:c form:(d) 10:30 http://x.y "has":e').unusual_fields
-    assert [field.text for field in fields] == ["form", "cc"]
+    fields = parse('form:a from:b IS:c form:(d) 10:30 http://x.y "has":e').unusual_fields
+    assert [field.text for field in fields] == ["form", "is"]
 
 
 @pytest.mark.parametrize(
     ("text", "marks", "problem"),
     [
         ("", "^", "empty"),
-        ("gas bud*", "       ^", "wildcard"),
+        ("gas b*ud", "     ^", "wildcard"),
         ('"gas pri*"', "        ^", "wildcard"),
         ("te?t", "  ^", "wildcard"),
-        ("from:*", "     ^", "wildcard"),
+        ("from:*a", "     ^", "wildcard"),
         ('a "b c', "  ^", "quote is never closed"),
         ("a (b (c)", "  ^", "never closed"),
         ("a (", "  ^", "never closed"),
@@ -143,7 +143,7 @@ def test_unusual_fields():
         ("date:2001-02-30", "     ^^^^^^^^^^", "calendar has no 2001-02-30"),
         ("date:2002..2001", "     ^^^^^^^^^^", "ends before it starts"),
         ("date:1850", "     ^^^^", "1900 to 2099"),
-        ("大阪 a*", "      ^", "wildcard"),
+        ("大阪 a*b", "      ^", "wildcard"),
     ],
 )
 def test_a_mistake_is_pointed_at(text, marks, problem):
@@ -154,7 +154,7 @@ def test_a_mistake_is_pointed_at(text, marks, problem):
 
 def test_an_error_shows_a_short_and_printable_part_of_the_query():
     with pytest.raises(QueryError) as caught:
-        parse("word " * 100 + "\x1b[2J\n bud* " + "word " * 100)
+        parse("word " * 100 + "\x1b[2J\n bu*d " + "word " * 100)
     _, shown, marks = str(caught.value).split("\n")
     assert (shown[marks.index("^")], shown.isprintable(), len(shown) < 90) == ("*", True, True)
 

@@ -102,7 +102,7 @@ def test_the_encoding_is_fixed_and_holds_no_words():
         ("060000", 0, "6 is not an operator"),
         ("010100 000000", 1, "EVERYTHING cannot have 1"),
         ("040100 000000", 1, "OR cannot have 1"),
-        ("050100 010000", 0, "phrase"),
+        ("050000", 0, "PHRASE cannot have 0"),
         ("000100", 1, "exactly the 1 keywords"),
         ("000000", 2, "exactly the 2 keywords"),
         ("000000", 1025, "limit is 1,024"),

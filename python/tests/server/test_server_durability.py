@@ -175,5 +175,5 @@ def test_the_index_stays_resident_on_an_emulated_gpu(tmp_path, key):
         archive.verify()
         assert (archive.search(token), rows()) == ([1, 3], [16 + 32, 16])
         response = server.http().post("/v1/search", content=token.to_bytes())
-        result = {"ids": [1, 3], "exact": True, "undecided": [], "uncovered": []}
+        result = {"ids": [1, 3], "exact": True, "undecided": [], "uncovered": [], "outdated": 0}
         assert json.loads(response.text) == {"last_id": 3, "results": [result]}

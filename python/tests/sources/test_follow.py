@@ -17,7 +17,7 @@ import pytest
 
 import latticework as lw
 from latticework._sources import source
-from latticework._sources.logs import rotation
+from latticework._sources.following import rotation
 from servers import Server, until
 from support import COMMAND, message, run
 

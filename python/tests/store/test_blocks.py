@@ -67,7 +67,8 @@ def test_the_oracle_reads_what_the_product_wrote(archive, small_key, sealing_key
     assert words == sorted({"all", "even", "odd", "naive", *(f"w{i}" for i in range(1, 21))})
     assert size == padded(size)
     if block.is_settled:
-        assert oracle.summaries(block) == [["", None, None, text.strip()] for text in TEXTS]
+        expected = [["", None, None, text.strip(), ""] for text in TEXTS]
+        assert [line[:5] for line in oracle.summaries(block)] == expected
     else:
         assert block.summaries == b""
     assert (archive.words(small_key), archive.words(small_key, "w2")) == (words, ["w2", "w20"])
@@ -245,7 +246,7 @@ def test_settling_mends_a_damaged_block(archive, small_key, tmp_path):
     [
         (0, b"\2", "too short"),
         (8 + 32, b"\3", "newer release"),
-        (8 + 34, b"\2", "newer release"),
+        (8 + 34, b"\3", "newer release"),
         (8 + 36, b"\1", "newer release"),
         (8 + 40, b"\x10", "number of rows"),
         (8 + 44, b"\3", "one block, whole"),

@@ -71,8 +71,8 @@ def test_a_public_key_of_low_order_is_refused(key):
 
 def test_a_token_names_its_keyword_rule(key):
     data = key.token("a").to_bytes()
-    with pytest.raises(lw.FormatError, match="keyword rule 2"):
-        lw.Token.from_bytes(closed(data[:12] + b"\2" + data[13:-16]))
+    with pytest.raises(lw.FormatError, match="keyword rule 3"):
+        lw.Token.from_bytes(closed(data[:12] + b"\3" + data[13:-16]))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from latticework import _native, abe, peks
 from latticework._formats.header import Kind
 from latticework._http.protocol import read_page
 from latticework._sealed.settlement import Settlement
-from latticework._sources.logs.bookmark import Bookmark
+from latticework._sources.following.bookmark import Bookmark
 from latticework._store.credentials import CredentialFile
 from latticework._text.keywords.words import RULE_VERSION
 from latticework.experimental import lwe_peks, rank_abe, rhibe
@@ -42,7 +42,9 @@ def _in_a_copy(tmp_path, monkeypatch):
 def test_keys_and_tokens(name, passphrase):
     key = lw.SecretKey.load(name, passphrase=passphrase)
     assert key.public == lw.PublicKey.load("plain.pub")
-    assert as_version_1(key.token('"gas price" OR -folder:inbox')) == lw.Token.load("phrase.token")
+    old, text = lw.Token.load("phrase.token"), '"gas price" OR -folder:inbox'
+    new = as_version_1(key.token(text))
+    assert (new._shape, new._probes, key._query_of(old).text) == (old._shape, old._probes, text)
 
 
 def test_the_archive():

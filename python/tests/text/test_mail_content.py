@@ -44,7 +44,9 @@ def test_every_keyword_of_a_message():
         from:front from:desk from:k from:example from:com from:k..desk@example.com from:example.com
         to:sales to:audit to:legal to:example to:org to:net to:example.org to:example.net
         to:sales@example.org to:audit@example.org to:legal@example.net id:a1.b@example.com
-        date:2001 date:2001-05 date:2001-05-14 folder:mail label:q2-2001
+        cc:audit cc:example cc:org cc:example.org cc:audit@example.org
+        bcc:legal bcc:example bcc:net bcc:example.net bcc:legal@example.net
+        date:2001 date:2001-05 date:2001-05-14 date:t23 folder:mail label:q2-2001
     """
     assert content.keywords == {*expected.split(), "folder:sent items"}
 
@@ -139,7 +141,8 @@ def test_addresses(header, expected):
 def test_dates(written, iso):
     data = f"Date: {written}\n\nbody".encode()
     assert Document(data).date == iso
-    assert found(data, "date") == ({iso[:4], iso[:7], iso[:10]} if iso else set())
+    periods = {iso[:4], iso[:7], iso[:10], f"t{iso[11:13]}"} - {"t"} if iso else set()
+    assert found(data, "date") == periods
     assert found(data) == {"body"}
 
 
@@ -238,7 +241,7 @@ def test_visible_text(html, text):
         (b"Content-Type: multipart/mixed; boundary=absent\n\ntext", "text"),
         (b"Content-Type: multipart/mixed; boundary=B\n\n--B\n\ncut short", "cut short"),
         (b"\n\x1b[31mfailed\x1b[0m", "failed"),
-        (multipart(b"Content-Type: image/png; name=plan.png\n\nwalrus", b"\nb"), "plan png b"),
+        (multipart(b"Content-Type: image/png; name=plan.png\n\nGIF89a", b"\nb"), "plan png b"),
         (multipart(b"Content-Disposition: inline; filename*0*=utf-8''caf%C3;\n filename*1*=%A9\n"),
          "cafe"),
         (multipart(b'Content-Type: image/png; name="=?utf-8?q?caf=C3=A9?="\n'), "cafe"),
@@ -259,7 +262,7 @@ def test_structure(data, expected):
 def test_an_attached_message_gives_text_but_no_fields(encoding):
     body = base64.encodebytes(MESSAGE) if encoding == b"base64" else MESSAGE
     part = b"Content-Type: message/rfc822\nContent-Transfer-Encoding: %s\n\n%s" % (encoding, body)
-    assert extract(Document(multipart(part))).keywords == found(MESSAGE)
+    assert extract(Document(multipart(part))).keywords == {*found(MESSAGE), "has:attachment"}
 
 
 def test_all_alternatives_are_searched_and_one_is_shown():
@@ -323,8 +326,7 @@ def nested(depth, wrap):
 def test_depth_limit(wrap):
     assert found(nested(64, wrap)) == {"core"}
     for depth in (65, 2000):
-        with pytest.raises(LimitExceeded, match="MIME depth 64"):
-            extract(Document(nested(depth, wrap)))
+        assert extract(Document(nested(depth, wrap))).unread == ["past the limit of depth"]
 
 
 def test_keyword_limit():

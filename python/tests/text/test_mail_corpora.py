@@ -12,7 +12,8 @@ from latticework._sources.documents import read
 from latticework._text.content import extract
 from shared_data import SHARED, needs_shared
 
-pytestmark = [needs_shared, pytest.mark.filterwarnings("error")]
+EXPECTED_WARNINGS = "ignore:some lines have no year", "ignore:.* is ambiguous"
+pytestmark = [needs_shared, pytest.mark.filterwarnings("error", *EXPECTED_WARNINGS)]
 
 
 def expectations(folder):
@@ -73,3 +74,14 @@ def test_real_headers_are_read_as_the_standard_library_reads_them():
         assert f"id:{message['message-id'].strip('<>').lower()}" in keywords
         for _, address in email.utils.getaddresses(message.get_all("to", [])):
             assert "@" not in address or f"to:{address.lower()}" in keywords
+
+
+@pytest.mark.parametrize("folder", ["real-life", "outlook"])
+def test_real_life(folder):
+    rows = [one.values[0] for one in expectations(folder)]
+    assert len(rows) > 15
+    for row in (row for row in rows if row["match"] not in ("says", "shows")):
+        source = read(SHARED / folder / row["file"].partition("/")[0], on_skip=lambda *_: None)
+        found = [x for x in source if "/" not in row["file"] or row["file"] in x.source]
+        count = sum(parse(row["query"]).matches(extract(one)) for one in found)
+        assert row["match"] in (str(count), "yes" if count else "no"), row

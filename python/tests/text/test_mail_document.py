@@ -162,7 +162,8 @@ def test_records_that_cannot_be_stored():
 
 def test_json_keeps_repeated_keys_and_the_spelling_of_numbers():
     document = Document(b'{"n": 1.50, "n": 1e400, "s": "\\u00e9[[["}', kind="record")
-    assert keywords_of(document) == {"1", "50", "1e400", "e", "n:1", "n:50", "n:1e400", "s:e"}
+    words = {"1", "50", "1e400", "e"}
+    assert keywords_of(document) == {*words, "n:1", "n:50", "n:1.5", "n:1e400", "s:e"}
 
 
 def test_the_pairs_of_a_line():
@@ -178,10 +179,11 @@ def test_headers_are_decoded_and_given_in_the_order_asked():
     assert Document("To: a line of text").headers("To") == [None]
 
 
-@pytest.mark.parametrize("name", ["Reply-To", "Content-Type", "", b"To"])
+@pytest.mark.parametrize("name", ["Reply To", "To:", "", b"To"])
 def test_a_header_that_cannot_be_given_is_refused(name):
-    with pytest.raises(InputError, match="must be one of from, to"):
-        Document(b"Reply-To: a@b.c\nContent-Type: text/plain\n\n").headers("To", name)
+    with pytest.raises(InputError, match="cannot be the name of a header"):
+        Document(b"Reply-To: a@b.c\n\n").headers("To", name)
+    assert Document(b"Reply-To: a@b.c\n\n").headers("reply-to") == ["a@b.c"]
 
 
 @pytest.mark.parametrize(
@@ -196,7 +198,7 @@ def test_a_header_that_cannot_be_given_is_refused(name):
 )
 def test_a_summary_agrees_with_the_properties(document):
     expected = "here", "2001-05-14", "desk", "Gas prices"
-    assert document.summary() == expected
+    assert document.summary()[:4] == expected
     assert (document.source, document.date, document.sender, document.subject) == expected
 
 

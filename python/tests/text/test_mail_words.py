@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from latticework._base.errors import InputError
 from latticework._text import utf8
 from latticework._text.keywords.unicode_14 import is_assigned
-from latticework._text.keywords.words import RULE_VERSION, fold, keywords, runs, spaced
+from latticework._text.keywords.words import RULE_VERSION, fold, keywords, readings, runs
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,11 @@ from latticework._text.keywords.words import RULE_VERSION, fold, keywords, runs,
         ("\u2764\ufe0flove don\u00b4t", "love don t"),
         ("a\udc80b\x00c", "a b c"),
         ("a\U0001e030b \U00031350", "a b"),  # Letters since Unicode 15.
+        ("ılık ILIK", "ılık ilik"),
+        ("كَتَبَ كـتـاب", "كَتَبَ كـتـاب كتب كتاب"),
+        ("שָׁלוֹם", "שָׁלוֹם שלום"),
+        ("con\u00adtract a\u2060b", "con tract a b contract ab"),
+        ("ລາວ", "ລາວ ລ ລາ າ າວ ວ"),
         ("", ""),
         ("?! …", ""),
     ],
@@ -67,8 +72,10 @@ def test_the_table_is_unicode_14():
 def test_the_rule_is_the_one_that_archives_were_sealed_with():
     planes = (*range(0x33000), *range(0xE0000, 0xE0200))
     text = " ".join(f"{chr(point)}a{chr(point)}\u0301" for point in planes)
-    digest = hashlib.sha256(spaced(text).encode()).hexdigest()
-    assert (RULE_VERSION, digest[:32]) == (1, "678e03e583773ebb955eecdd17762644")
+    lines = [f" {' '.join(runs(*reading))} ".encode() for reading in readings(text)]
+    digests = [hashlib.sha256(line).hexdigest()[:32] for line in lines]
+    assert len(digests) == RULE_VERSION
+    assert digests == ["678e03e583773ebb955eecdd17762644", "fd9943496ee088262e7cb3ad08338538"]
 
 
 @given(st.text(st.characters(max_codepoint=127)))
@@ -84,10 +91,10 @@ def test_piles_of_marks_are_ordered_as_unicode_orders_them(text):
 
 @given(st.text("ab é\u0301<\u0338大阪。,"))
 def test_cutting_text_into_pieces_changes_nothing(text):
-    expected = keywords(text), spaced(text)
+    expected = keywords(text)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(utf8, "PIECE_BYTES", 2)
-        assert (keywords(text), spaced(text)) == expected
+        assert keywords(text) == expected
 
 
 @given(st.text())

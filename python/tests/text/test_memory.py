@@ -78,7 +78,7 @@ def test_pieces_change_no_keyword_and_no_phrase(monkeypatch):
     def reading():
         contents = list(map(extract, documents))
         return [
-            (x.keywords, x.has_phrase("", " line gas "), x.has_phrase("", " oil gas "))
+            (x.keywords, b" line gas " in x.spaced(""), b" oil gas " in x.spaced(""))
             for x in contents
         ]
 
@@ -100,12 +100,10 @@ def test_a_row_of_too_many_cells_is_refused_before_it_is_split():
 
 
 def test_endless_headers_are_refused():
-    for data in (
-        multipart(b"X: y\n" * 1_000_000, b"a"),
-        b"To: " + b"a" * limits.MAX_HEADER_BYTES * 2,
-    ):
-        with pytest.raises(lw.LimitExceeded, match="4 MiB"):
-            extract(lw.Document(data))
+    with pytest.raises(lw.LimitExceeded, match="4 MiB"):
+        extract(lw.Document(b"To: " + b"a" * limits.MAX_HEADER_BYTES * 2))
+    in_a_part = extract(lw.Document(multipart(b"X: y\n" * 1_000_000, b"a")))
+    assert (in_a_part.unread, "large" in in_a_part.keywords) == (["past the limit of size"], True)
 
 
 @pytest.mark.parametrize("start", [b"", b"id,text\n1,a\n", b'id,text\n1,a\n2,"'])

@@ -25,7 +25,7 @@ from latticework._seal import identity, sealer_key
 from latticework._sealed.body import open_with_key
 from latticework._sealed.messages import SealedDocument
 from latticework._search import watcher
-from latticework._sources.logs.bookmark import Bookmark
+from latticework._sources.following.bookmark import Bookmark
 from latticework._store import credentials
 from latticework._store.role import Role
 from latticework.abe._authority_keys import _PUBLIC_BYTES, _after_schema

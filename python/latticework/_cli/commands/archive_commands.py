@@ -56,6 +56,9 @@ def info(archive: options.Place) -> None:
         lines["Blocks"] = f"{held.open_blocks:,} open, {held.settled_blocks:,} settled"
     if held.settling_saves_bytes:
         lines["Settling"] = f"`compact --key` would save {size(held.settling_saves_bytes)}"
+    if held.outdated:
+        some = counted(held.outdated, "message")
+        lines["Outdated"] = f"{some}, whose attachments are not searched until `compact --key`"
     if held.blocks_with_residue:
         blocks = counted(held.blocks_with_residue, "open block")
         lines["Residue"] = f"{blocks} may show words of deleted messages, until `compact --key`"

@@ -1,6 +1,7 @@
 """`keygen` and `token`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,13 @@ import typer
 
 import latticework as lw
 from latticework._cli import options
-from latticework._cli.key_files import load_protected, new_pair, new_passphrase, save_pair
+from latticework._cli.key_files import (
+    load_keys,
+    load_protected,
+    new_pair,
+    new_passphrase,
+    save_pair,
+)
 from latticework._cli.terminal import EXPERIMENTAL, UsageError, note, printable, size
 
 
@@ -44,6 +51,14 @@ def token(
             metavar="ARCHIVE", help="Search only the blocks that this archive has settled by now."
         ),
     ] = None,
+    words_of: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ARCHIVE", help="Expand terms such as hedg* from this archive's words."
+        ),
+    ] = None,
+    stem: options.Stem = None,
+    attributes: options.Attributes = None,
     threads: options.Threads = None,
 ) -> None:
     """Make a token, which runs one query with no secret key.
@@ -51,11 +66,17 @@ def token(
     A token works on future mail too, and cannot be revoked. With --scope it never matches later
     mail.
     """
-    secret = load_protected(lw.SecretKey, key)
-    if scope is None:
-        made = secret.token(query, threads=threads)
+    if scope and words_of:
+        raise UsageError("--scope and --words-of do not go together", hint="--scope does both")
+    if (place := scope or words_of) is None:
+        if stem or attributes:
+            raise UsageError("--stem and --attributes need --words-of ARCHIVE, or --scope")
+        made = load_protected(lw.SecretKey, key).token(query, threads=threads)
     else:
-        made = lw.Archive.open(scope).scoped_token(query, secret)
+        secret, others = load_keys(opened := lw.Archive.open(place), key, attributes)
+        assert secret is not None
+        make = opened.scoped_token if scope else partial(opened.token, threads=threads)
+        made = make(query, secret, stem=stem, attributes=others)
     if str(output) != "-":
         made.save(output)
         note(f"Wrote {output} ({size(len(made.to_bytes()))}) for key {made.key_id[:8]}.")

@@ -115,7 +115,7 @@ def seal(
         list[str] | None,
         typer.Argument(
             metavar="SOURCE...",
-            help="Messages, mboxes, folders, tar or zip files, CSV, JSON Lines, logs; - for stdin.",
+            help="Messages, mboxes, PSTs, folders, tar, zip, CSV, JSON Lines, logs; - for stdin.",
             show_default=False,
         ),
     ] = None,
@@ -150,6 +150,14 @@ def seal(
     ] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Take only the first N messages.")
+    ] = None,
+    day_first: Annotated[
+        bool | None,
+        typer.Option(
+            "--day-first/--month-first",
+            help="How 03/04/2023 is read. By default the other dates of its file decide.",
+            show_default=False,
+        ),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Count messages, pairs and bytes; write nothing.")
@@ -259,6 +267,7 @@ def seal(
         one_message=one_message,
         folder=folder,
         limit=limit and min(limit, sys.maxsize),
+        day_first=day_first,
     )
     is_piped = source.is_live and not follow
     with ExitStack() as stack:

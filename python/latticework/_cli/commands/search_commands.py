@@ -1,77 +1,74 @@
-"""`search`, `watch`, `show` and `export`."""
+"""`search`, `thread` and `watch`."""
 
-import re
 import sys
-from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import groupby, islice
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any
 
 import typer
 
 import latticework as lw
 from latticework._cli import listing, options
-from latticework._cli.key_files import load_keys, require_a_key
+from latticework._cli.key_files import load_keys
 from latticework._cli.listing import Format
-from latticework._cli.terminal import (
-    Skips,
-    UsageError,
-    counted,
-    note,
-    printable,
-    printable_lines,
-    progress,
-)
+from latticework._cli.questions import check_question, load_token, name_uncovered, with_warnings
+from latticework._cli.terminal import Skips, UsageError, counted, note
 
-_NUMBERS = re.compile(r"(\d+)(?:[\s,]+\d+)*", re.ASCII)
+_MOST_FORMS = 6
 
 
-def _check_question(query: str | None, token_path: Path | None, key_path: Path | None) -> None:
-    if (query is None) == (token_path is None):
-        raise UsageError("give either a query or --token FILE")
-    if query is not None and key_path is None:
-        raise UsageError("a query needs the secret key", hint="add --key NAME.key")
+class Sort(StrEnum):
+    """What `--sort` can ask for."""
+
+    DATE = "date"
+    LATEST = "-date"
+    ID = "id"
+    NEWEST = "-id"
 
 
-def _load_token(archive: "lw.Archive", path: Path, has_key: bool) -> "lw.Token":
-    token = lw.Token.load(path)
-    archive.check_key(token, str(path))
-    if not (has_key or token.exact):
-        note("warning: the query has a phrase, so without --key these are only candidates")
-    return token
+class CountBy(StrEnum):
+    """What `--count-by` can ask for."""
 
-
-def _with_warnings(hits: Iterable["lw.Hit"], has_key: bool) -> Iterator["lw.Hit"]:
-    """Pass hits on, and say once what is wrong with the locked ones."""
-    said: set[str] = set()
-    for hit in hits:
-        if hit.locked:
-            problems = {hit.locked.hint} if hit.locked.hint else set()
-            if hit.is_undecided and has_key:
-                problems.add("a locked hit has the phrase's words, but may not have the phrase")
-            for problem in problems - said:
-                note(f"warning: {problem}")
-            said |= problems
-        yield hit
-
-
-def _name_uncovered(hits: "lw.Hits", skips: Skips) -> None:
-    """Name the messages that a scoped token could not search, as ranges of ids."""
-    runs = groupby(enumerate(hits.uncovered), lambda pair: pair[1] - pair[0])
-    ends = ([number for _, number in run] for _, run in runs)
-    if ranges := [str(ids[0]) if len(ids) == 1 else f"{ids[0]}-{ids[-1]}" for ids in ends]:
-        name = f"{counted(len(hits.uncovered), 'message')} ({' '.join(ranges)})"
-        skips(name, "outside the token's scope, and so not searched")
+    FROM = "from"
+    FOLDER = "folder"
+    MONTH = "month"
 
 
 def _bare_line(style: Format, number: int) -> str:
     return f'{{"id": {number}}}' if style == Format.JSON else str(number)
 
 
-def _skip_locked(hit: "lw.Hit", skips: Skips) -> None:
-    name = f"message {hit.id}"
-    skips(name, str(hit.locked).removeprefix(f"{name} "))
+def _write_hits(found: "lw.Results", style: Format, has_key: bool) -> int:
+    """Print the hits, and return their number."""
+    hits, total = with_warnings(found, has_key), 0
+    if style == Format.CSV:
+        names = [name.strip('"') for name in found.fields]
+        return lw.write_csv((hit.fields for hit in hits), sys.stdout, names)
+    for line in map(
+        listing.lister(style, max(found.candidates, default=0), bool(found.fields)), hits
+    ):
+        total += 1
+        sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+    return total
+
+
+def _other_forms(found: "lw.Results") -> str:
+    sentences = []
+    for word, forms in found.other_forms().items():
+        some = ", ".join(sorted(sorted(forms, key=len)[:_MOST_FORMS]))
+        more = f" and {len(forms) - _MOST_FORMS:,} more" * (len(forms) > _MOST_FORMS)
+        sentences.append(f" ~{word} would also find {some}{more}.")
+    return "".join(sentences)
+
+
+def _tell_of_outdated(hits: "lw.Hits", archive: str) -> None:
+    if hits.outdated:
+        note(
+            f"hint: {counted(hits.outdated, 'message')} of keyword rule 1 had no attachments read; "
+            f"`latticework compact {archive} --key NAME.key` makes those searchable"
+        )
 
 
 def search(
@@ -80,69 +77,117 @@ def search(
     key: options.OptionalKey = None,
     token: options.TokenPath = None,
     attributes: options.Attributes = None,
+    stem: options.Stem = None,
     style: listing.Style = None,
+    fields: listing.Fields = None,
+    snippets: listing.Snippets = False,
+    unique: listing.Unique = False,
+    sort: Annotated[
+        Sort | None, typer.Option(help="By date, or by id as they were sealed. A - reverses it.")
+    ] = None,
     count: Annotated[bool, typer.Option("--count", help="Print only the number of hits.")] = False,
+    count_by: Annotated[
+        CountBy | None, typer.Option(help="Print the number of hits for each of these.")
+    ] = None,
+    offset: Annotated[int, typer.Option(metavar="N", min=0, help="Pass over N hits.")] = 0,
     limit: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Stop after the N oldest hits.")
+        int | None, typer.Option(metavar="N", min=0, help="Stop after N hits.")
     ] = None,
     newest: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N", min=0, help="List the N hits that were sealed last, newest first."
-        ),
+        int | None, typer.Option(metavar="N", min=0, help="The same as --sort -id --limit N.")
     ] = None,
     cluster: options.Cluster = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     report: options.ShowReport = False,
 ) -> None:
-    """List the messages that satisfy a query, in the order in which they were sealed.
+    """List the messages that satisfy a query, by default in the order in which they were sealed.
 
     With --key the hits are exact. A token alone needs no secret and gives ids, which for a query
     with a phrase are only candidates. Mail under a policy opens only with --attributes; a hit that
     the keys do not fit is listed as locked, with its policy.
     """
-    style, skips = listing.chosen(style, bool(key or attributes)), Skips()
-    _check_question(query, token, key)
-    if newest is not None and limit is not None:
-        raise UsageError("--newest and --limit do not go together")
-    limit = limit if newest is None else newest
+    can_open, skips = bool(key or attributes), Skips()
+    style = listing.chosen(style, can_open)
+    check_question(query, token, key, stem)
+    if newest is not None and (limit is not None or sort):
+        raise UsageError(f"--newest and {'--sort' if sort else '--limit'} do not go together")
+    if count_by and (
+        count or fields or snippets or sort or offset or (limit, newest) != (None, None)
+    ):
+        raise UsageError("--count-by counts all the hits, so it takes no option about their list")
+    order, limit = (sort or Sort.ID, limit) if newest is None else (Sort.NEWEST, newest)
+    if not can_open and (fields or snippets or unique or count_by or order.endswith("date")):
+        raise UsageError("that needs the hits to be opened", hint="add --key or --attributes")
+    names = [] if count else listing.field_names(style, fields, snippets, unique)
+    is_bare = count or style == Format.IDS or not can_open
+    start, most = min(offset, sys.maxsize), limit and min(limit, sys.maxsize)
     opened = lw.Archive.open(archive, cluster=cluster)
     secret, others = load_keys(opened, key, attributes)
-    asked = _load_token(opened, token, bool(key)) if token else str(query)
-    lines: Iterator[str]
-    if isinstance(asked, lw.Token) and not (key or attributes):
+    asked = load_token(opened, token, bool(key)) if token else str(query)
+    found = None
+    if isinstance(asked, lw.Token) and not can_open:
         ids = opened.search(asked, device=device, threads=threads)
-        lines = (_bare_line(style, x) for x in (ids if newest is None else reversed(ids)))
     else:
-        is_bare = count or style == Format.IDS
         found = opened.hits(
             asked,
             secret,
             attributes=others,
-            detail="id" if is_bare else "summary",
-            newest_first=newest is not None,
+            detail="id" if is_bare or names else "summary",
+            stem=stem,
+            sort=order.value,
+            unique=unique,
+            offset=start,
+            limit=most,
+            snippets=snippets and not count,
+            fields=names,
             on_skip=skips,
             device=device,
             threads=threads,
         )
         ids = found.candidates
-        line_of = listing.lister(Format.IDS if count else style, max(ids, default=0))
-        lines = map(line_of, _with_warnings(found, bool(key)))
-        if is_bare and ids.exact:  # Nothing needs to be opened.
-            lines = map(str, ids)
-    total = 0
-    for line in islice(lines, None if limit is None else min(limit, sys.maxsize)):
-        total += 1
-        if not count:
-            sys.stdout.write(line + "\n")
-    if count:
-        print(total)
-    elif style == Format.TABLE:
-        sys.stdout.flush()
-        which = f"The {'first' if newest is None else 'newest'} " * (total == limit)
-        note(f"{which}{counted(total, 'hit')}.")
-    _name_uncovered(ids, skips)
+    if found and count_by:
+        listing.write_counts(found.count_by(count_by.value), count_by, style)
+    elif not found or (is_bare and ids.exact and not unique and order.endswith("id")):
+        page = ids[:: -1 if order == Sort.NEWEST else 1][start:][:most]  # Nothing is opened.
+        lines = [str(len(page))] if count else (_bare_line(style, number) for number in page)
+        sys.stdout.writelines(line + "\n" for line in lines)
+    elif count:
+        print(sum(1 for _ in with_warnings(found, bool(key))))
+    elif style != Format.TABLE:
+        _write_hits(found, style, bool(key))
+    else:
+        total = _write_hits(found, style, bool(key))
+        which = f"The {'first' if newest is None else 'newest'} " * (total == limit and not start)
+        after = f" after the first {start:,}" * bool(start)
+        note(f"{which}{counted(total, 'hit')}{after}.{_other_forms(found)}")
+    _tell_of_outdated(ids, archive)
+    name_uncovered(ids, skips)
+    skips.finish()
+
+
+def thread(
+    archive: options.Place,
+    id: Annotated[int, typer.Argument(metavar="ID", help="Any message of the thread.")],
+    key: options.Key,
+    attributes: options.Attributes = None,
+    style: listing.Style = None,
+    fields: listing.Fields = None,
+    snippets: listing.Snippets = False,
+    unique: listing.Unique = False,
+) -> None:
+    """List the mail that a message is linked to by replies, in order of date."""
+    style, skips = listing.chosen(style, True), Skips()
+    names = listing.field_names(style, fields, snippets, unique)
+    opened = lw.Archive.open(archive)
+    secret, others = load_keys(opened, key, attributes)
+    assert secret is not None
+    wanted: dict[str, Any] = {"fields": names, "snippets": snippets, "unique": unique}
+    detail = "id" if names else "summary"
+    found = opened.thread(id, secret, attributes=others, detail=detail, on_skip=skips, **wanted)
+    total = _write_hits(found, style, True)
+    if style == Format.TABLE:
+        note(f"{counted(total, 'message')} in the thread.")
     skips.finish()
 
 
@@ -153,6 +198,7 @@ def watch(
     token: options.TokenPath = None,
     attributes: options.Attributes = None,
     style: listing.Style = None,
+    stem: options.Stem = None,
     after: Annotated[
         int | None,
         typer.Option(
@@ -178,16 +224,17 @@ def watch(
     misses and repeats nothing. With --cursor, that holds across its own restarts too.
     """
     style, skips = listing.chosen(style, bool(key or attributes)), Skips()
-    _check_question(query, token, key)
+    check_question(query, token, key, stem)
+    if style == Format.CSV:
+        raise UsageError("`watch` writes a table, JSON or ids")
     opened = lw.Archive.open(archive)
     secret, others = load_keys(opened, key, attributes)
     watched = opened.watch_hits(
-        secret.token(query, threads=threads)
-        if secret and query is not None
-        else _load_token(opened, token or Path(), bool(key)),
+        load_token(opened, token, bool(key)) if token else str(query),
         secret,
         attributes=others,
         detail="summary" if (key or attributes) and style != Format.IDS else "id",
+        stem=stem,
         after=after,
         cursor=cursor,
         limit=limit and min(limit, sys.maxsize),
@@ -198,119 +245,6 @@ def watch(
     line_of = listing.lister(style, max(99_999, 10 * opened.last_id()))
     note(f"Watching {archive} for messages after {watched.after}.")
     with closing(watched):
-        for hit in _with_warnings(watched, bool(key)):
+        for hit in with_warnings(watched, bool(key)):
             print(line_of(hit) if key or attributes else _bare_line(style, hit.id), flush=True)
-    skips.finish()
-
-
-def _fail(name: str, reason: str) -> NoReturn:
-    raise lw.FormatError(f"{name} {reason}")
-
-
-def show(
-    archive: options.Place,
-    ids: options.Ids,
-    key: options.OptionalKey = None,
-    attributes: options.Attributes = None,
-) -> None:
-    """Print messages as a reader sees them. `export` gives their exact bytes."""
-    require_a_key(key, attributes)
-    opened, skips = lw.Archive.open(archive), Skips()
-    secret, others = load_keys(opened, key, attributes)
-    for position, hit in enumerate(opened.hits(ids, secret, attributes=others, on_skip=_fail)):
-        if hit.locked and len(ids) == 1:
-            raise hit.locked
-        if (document := hit.document) is None:
-            _skip_locked(hit, skips)
-            continue
-        fields: dict[str, str | None] = {"Message": str(hit.id), "Source": document.source}
-        fields["Labels"] = ", ".join(document.labels)
-        fields["Policy"] = opened.fetch([hit.id])[0].policy if attributes else None
-        if document.kind == "mail":
-            names = "Date", "From", "To", "Cc", "Subject"
-            fields.update(zip(names, document.headers(*names), strict=True))
-        head = "".join(printable(f"{k + ':':9}{text}") + "\n" for k, text in fields.items() if text)
-        print(
-            "\n" * (position > skips.count) + head + "\n" + printable_lines(document.text).rstrip()
-        )
-    skips.finish()
-
-
-def _refuse_numbers(query: str | None) -> None:
-    if query is not None and (numbers := _NUMBERS.fullmatch(query.strip())):
-        ids = " ".join(f"--id {number}" for number in re.findall(r"\d+", numbers[0])[:3])
-        raise UsageError(
-            f"{numbers[0]} may be meant as a message's id, or as a word to search for",
-            hint=f"for the message, write {ids}; for the word, quote it: '\"{numbers[1]}\"'",
-        )
-
-
-def export(
-    archive: options.Place,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "-o",
-            "--output",
-            metavar="PATH",
-            help="A folder for ID.eml files; a new file NAME.mbox; or - for an mbox on stdout.",
-        ),
-    ],
-    query: options.OptionalQuery = None,
-    ids: Annotated[
-        list[int] | None,
-        typer.Option(
-            "--id",
-            metavar="ID",
-            min=0,
-            max=2**63 - 1,
-            help="A message, in place of the query. It may be repeated.",
-        ),
-    ] = None,
-    key: options.OptionalKey = None,
-    token: options.TokenPath = None,
-    attributes: options.Attributes = None,
-    cluster: options.Cluster = None,
-    device: options.Device = "auto",
-    threads: options.Threads = None,
-    report: options.ShowReport = False,
-) -> None:
-    """Write the messages that satisfy a query, or have these ids, byte for byte.
-
-    No file is overwritten. A hit that the keys do not fit is named and skipped.
-    """
-    require_a_key(key, attributes)
-    if str(output) == "-" and sys.stdout.isatty():
-        raise UsageError("raw mail can steer a terminal", hint="use -o PATH, or `latticework show`")
-    if output.suffix.lower() == ".eml" and not output.is_dir():
-        raise UsageError(f"{output} would be a folder of ID.eml files", hint="name a folder")
-    if ids and (query is not None or token is not None):
-        raise UsageError("give either a query, --token FILE or --id ID")
-    if not ids:
-        _refuse_numbers(query)
-        _check_question(query, token, key)
-    opened, skips = lw.Archive.open(archive, cluster=cluster), Skips()
-    secret, others = load_keys(opened, key, attributes)
-    asked = _load_token(opened, token, bool(key)) if token else query
-    found = opened.hits(
-        list(dict.fromkeys(ids or ())) if asked is None else asked,
-        secret,
-        attributes=others,
-        on_skip=skips,
-        device=device,
-        threads=threads,
-    )
-    with progress("Exporting") as update:
-
-        def documents() -> Iterator["lw.Document"]:
-            for done, hit in enumerate(_with_warnings(found, bool(key))):
-                update(done, len(found.candidates))
-                if hit.document is not None:
-                    yield hit.document
-                elif hit.locked:
-                    _skip_locked(hit, skips)
-
-        count = lw.export(documents(), sys.stdout.buffer if str(output) == "-" else output)
-    note(f"Exported {counted(count, 'message')} to {output}.")
-    _name_uncovered(found.candidates, skips)
     skips.finish()

@@ -25,7 +25,7 @@ from latticework._sealed.settlement import Group, Settlement
 from latticework._sealed.token import KEY_BYTES, Token, split_keys
 from latticework._store.snapshot import Scope
 from latticework._store.store import Appetite, Commit, PolicyUse, Progress, Store, Summary
-from latticework._text.keywords.words import RULE_VERSION
+from latticework._text.keywords.words import FIRST_RULE
 
 if TYPE_CHECKING:
     from latticework._sealed.batch import SealedBatch
@@ -54,11 +54,11 @@ class Remote(Store):
         self.name = self.location = session.url
         identity = session.ask(answers.Identity, Route.IDENTITY)
         sets = {parameters.name: parameters for parameters in _native.parameter_sets()}
-        if identity.params not in sets or identity.keyword_rule != RULE_VERSION:
+        if identity.params not in sets or identity.keyword_rule != FIRST_RULE:
             raise Error(f"{self.name} is of a newer release", hint="upgrade latticework")
         with session.expecting():
             key_id = bytes.fromhex(identity.key_id)
-        self.header = Header(sets[identity.params], key_id, RULE_VERSION)
+        self.header = Header(sets[identity.params], key_id, FIRST_RULE)
 
     @classmethod
     def create(cls, session: Session, header: Header) -> Self:
@@ -129,7 +129,8 @@ class Remote(Store):
             if len(answer.results) != len(some):
                 raise self._session.nonsense()
             for x in answer.results:
-                found.append(Hits._of(x.ids, x.exact, x.undecided, answer.last_id, x.uncovered))
+                extent = answer.last_id, x.uncovered, x.outdated
+                found.append(Hits._of(x.ids, x.exact, x.undecided, *extent))
         return found
 
     def wait(self, after: int, seconds: float) -> int:
@@ -150,7 +151,7 @@ class Remote(Store):
         asked: list[int] = []
         while asked := asked + list(islice(ids, protocol.MOST_PAGE_IDS - len(asked))):
             data = self._session.request(route, {"ids": asked}).content
-            header, page = protocol.read_page(data, f"a page from {self.name}", RULE_VERSION)
+            header, page = protocol.read_page(data, f"a page from {self.name}", FIRST_RULE)
             del data
             if header != self.header:
                 raise KeyMismatch(f"{self.name} has been replaced by another archive")

@@ -150,7 +150,7 @@ class SpoolFolder(Sink):
         entries = [x for x in batch._entries if x.body or x.labels]
         size_bytes = 0
         if entries:
-            kept = SealedBatch(self.header, entries, batch._index, batch._capsules.values())
+            kept = SealedBatch(batch._header, entries, batch._index, batch._capsules.values())
             name = f"{time.time_ns():020}-{os.urandom(4).hex()}.batch"
             with new_file(self.path / name, private=True) as file:
                 size_bytes = sum(map(file.write, kept._parts()))

@@ -28,7 +28,7 @@ from latticework._http.server.refusals import Refusal
 from latticework._http.server.service import Service
 from latticework._index.segment import BlockList
 from latticework._store.credentials import NAME_PATTERN, CredentialFile
-from latticework._text.keywords.words import RULE_VERSION
+from latticework._text.keywords.words import FIRST_RULE
 
 _PAGES_AT_ONCE = 4
 _BYTES = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
@@ -189,7 +189,7 @@ class Routes:
             """Give what the key's holder needs in order to choose which messages to settle."""
             found = service.folder.groups()
             return answers.Groups(
-                [answers.Group(*x[:4], x.salt.hex(), list(x.labelled), x.locked) for x in found]
+                [answers.Group(*x[:4], x.salt.hex(), list(x.labelled), *x[6:]) for x in found]
             )
 
         @self._endpoint(Rule(Route.SETTLE, Pool.UPLOADS, self._writes, self._upload_bytes))
@@ -210,7 +210,7 @@ class Routes:
             timing = f"search;dur={(time.perf_counter() - started) * 1e3:.3f}"
             self._metrics.count_search(report)
             results = [
-                vars(answers.Result(x, x.exact, sorted(x._undecided), list(x.uncovered)))
+                vars(answers.Result(x, x.exact, sorted(x._undecided), [*x.uncovered], x.outdated))
                 for x in found
             ]
             fields = {"last_id": found[0]._last_id, "results": results}
@@ -242,7 +242,7 @@ class Routes:
         @self._endpoint(Rule(Route.CREATE), responses=made)
         def create(body: models.NewArchive, response: Response) -> answers.Identity:
             """Create the archive for a key, on a server that started with an empty folder."""
-            header = Header(parameter_set(body.params), bytes.fromhex(body.key_id), RULE_VERSION)
+            header = Header(parameter_set(body.params), bytes.fromhex(body.key_id), FIRST_RULE)
             response.status_code = 201 if service.create(header) else 200
             return service.identity(self._upload_bytes)
 

@@ -5,8 +5,7 @@ from latticework._sources.source import Found, Source, Unreadable
 
 _FOREIGN_FORMATS = {
     b"SQLi": "a SQLite database; export its tables as CSV first",
-    b"!BDN": "an Outlook data file; convert it to mbox first",
-    b"\xd0\xcf\x11\xe0": "an Outlook or Office file; save it as .eml or CSV first",
+    b"LPKS": "a binary journal; pipe it in through `journalctl -o json --file`",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in through `zstd -dc`",
     b"\x04\x22\x4d\x18": "compressed with lz4; pipe it in through `lz4 -dc`",
     b"7z\xbc\xaf": "a 7-Zip archive; unpack it first",

@@ -16,7 +16,7 @@ from latticework._sources.source import (
 )
 from latticework._text import limits
 from latticework._text.document import Document
-from latticework._text.mail.headers import BLANK_LINE, unix_lines
+from latticework._text.mail.headers import BLANK_LINE, read_head, unix_lines
 
 # Headers that only mail has, and headers that HTTP and other things have too.
 _OWN_HEADERS = (
@@ -45,6 +45,7 @@ _TRAILER = re.compile(rb"(?<=\n)\r?\n\Z|(?<=\r)\r\Z")
 _LINE_BREAK = re.compile(rb"[\r\n]")
 _LOOK_AHEAD = BLOCK_BYTES
 _APPLE_LENGTH = re.compile(rb"(\d{1,10}) *\r?\n")
+_EXPUNGED = 0x0008  # In X-Mozilla-Status.
 _SLOWEST_HEADER_SECONDS = 0.8  # After that, a line like `Received: 100 bytes` belongs to a log.
 
 _HEADER = re.compile(_NAME)
@@ -94,7 +95,7 @@ def read(source: Source) -> Found | None:
         return iter([place.message(place.whole(source.stream, "one message"))])
     if first_envelope(start):
         messages = read_mbox(source.narrow(), place, start)
-        return _as_one_if_alone(messages, place) if _is_eml(place) else messages
+        return _as_one_if_alone(messages, place) if _is_eml(place) else _kept(messages, place)
     length = place.name.lower().endswith(".emlx") and _APPLE_LENGTH.match(start)
     if length and is_message(start[length.end() :]):
         data = place.whole(source.narrow(), "one message")[length.end() :][: int(length[1])]
@@ -122,6 +123,28 @@ def _as_one_if_alone(messages: Found, place: Place) -> Found:
     if len(first) == 1 and isinstance(only := first[0], Document):
         first = [place.message(only.envelope + only.data + only.trailer)]
     return chain(first, messages)
+
+
+def _is_expunged(message: Document) -> bool:
+    """Tell whether Thunderbird has deleted a message, which stays until its folder is compacted."""
+    if b"X-Mozilla-Status:" not in (start := message.data[:4096]):
+        return False
+    status = read_head(start).before_delivery("x-mozilla-status")
+    return re.fullmatch(r"[0-9a-fA-F]{4}", status) is not None and bool(int(status, 16) & _EXPUNGED)
+
+
+def _kept(messages: Found, place: Place) -> Found:
+    """Leave out expunged messages, and name them all at the end."""
+    numbers = []
+    for message in messages:
+        if isinstance(message, Document) and _is_expunged(message):
+            numbers.append(message.source.rpartition("#")[2])
+        else:
+            yield message
+    if numbers:
+        listed = ", ".join(numbers[:10]) + ", ..." * (len(numbers) > 10)
+        reason = f"{len(numbers):,} message(s) that Thunderbird has deleted (number {listed})"
+        yield Skipped(place.path, f"{reason}; compacting the folder there removes them")
 
 
 def _next_envelope(buffer: bytearray, start: int) -> re.Match[bytes] | None:

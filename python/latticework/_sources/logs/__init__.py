@@ -1,1 +1,1 @@
-"""Following a file as it grows and is rotated. It may import `containers` and what that does."""
+"""What is particular to the lines of a log: stack traces, named columns and missing years."""

@@ -1,10 +1,10 @@
 """Reading a date in the many ways that mail and logs write one, and its keywords."""
 
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 
-from latticework._text.keywords.fields import FIRST_YEAR, LAST_YEAR
+from latticework._text.keywords.fields import FIRST_YEAR, LAST_YEAR, hour_keyword
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"  # Also Januar and septembre.
@@ -30,6 +30,14 @@ _COMPACT = re.compile(
     r"(?:[T _-]?(\d\d):?(\d\d)(?::?(\d\d)(?:[.,]\d+)?)? ?(Z|[+-]\d\d:?\d\d)?)?",
     re.ASCII,
 )
+_LEADING_STAMP = re.compile(  # `20171223-23:57:42:464`, `[20171223 235742]` or a Unix time.
+    r"\[?(?:((?:19|20)\d\d)(\d\d)(\d\d)[T _-](?:(\d\d?):(\d\d?):(\d\d?)|(\d\d)(\d\d)(\d\d))"
+    r"(?:[.,:]?\d{1,9})?(Z|[+-]\d\d:?\d\d)?(?!\d)|(1\d{9})\.\d{3,9}[\s\]])",
+    re.ASCII,
+)
+_SHORT_YEAR = re.compile(r"(\d\d?([./])\d\d?\2)(\d\d)(?=$|[ ,T])", re.ASCII)
+_SERIAL = re.compile(r"([1-7]\d{4})(?:[.,](\d+))?", re.ASCII)
+_SERIAL_ZERO = datetime(1899, 12, 30)
 _SEARCHED_LENGTH = 100  # A date is sought only in so many characters.
 
 
@@ -49,10 +57,11 @@ def _forms(is_free_text: bool) -> tuple[re.Pattern[str], ...]:
     )
 
 
-def iso_date(text: str, *, is_free_text: bool = False) -> str | None:
+def iso_date(text: str, *, is_free_text: bool = False, day_first: bool | None = None) -> str | None:
     """Return the date near the start of `text` in ISO 8601, as precisely as `text` gives it.
 
-    The time zone stays as written. Of 03/04/2001, which is read two ways, only the year is given.
+    The time zone stays as written. Of 03/04/2001, which is read two ways, only the year is given,
+    unless `day_first` says how such dates are read.
     """
     text = " ".join(text[:_SEARCHED_LENGTH].split())
     forms = _forms(is_free_text)
@@ -68,7 +77,9 @@ def iso_date(text: str, *, is_free_text: bool = False) -> str | None:
         year += 2000 if year < 69 else 1900
     if not FIRST_YEAR <= year <= LAST_YEAR:
         return None
-    if match.re is forms[-1]:  # Its day and month may be in either order.
+    if match.re is forms[-1] and day_first is not None:
+        month, day = (month, day) if day_first else (day, month)
+    elif match.re is forms[-1]:  # Its day and month may be in either order.
         if day != month and max(day, month) <= 12:
             return str(year)
         month, day = sorted((month, day))
@@ -80,8 +91,9 @@ def iso_date(text: str, *, is_free_text: bool = False) -> str | None:
 
 
 def date_keywords(iso: str | None) -> set[str]:
-    """Return the keywords for the year, month and day of a date in ISO 8601."""
-    return {f"date:{iso[:length]}" for length in (4, 7, 10)} if iso else set()
+    """Return the keywords for the year, month, day and hour of a date in ISO 8601."""
+    periods = {f"date:{iso[:length]}" for length in (4, 7, 10)} if iso else set()
+    return periods | {hour_keyword(int(iso[11:13]))} if iso and iso[11:] else periods
 
 
 def _time(text: str) -> str:
@@ -108,3 +120,25 @@ def from_digits(text: str) -> str:
         return f"{year}-{month}-{day}{time}"
     match = _UNIX_TIME.fullmatch(text)
     return datetime.fromtimestamp(int(match[1]), UTC).isoformat() if match else text
+
+
+def leading_stamp(text: str) -> str | None:
+    """Return in ISO 8601 the stamp of digits alone with which a line of a log begins."""
+    if not (stamp := _LEADING_STAMP.match(text)):
+        return None
+    *parts, zone, seconds = stamp.groups("")
+    if seconds:
+        return iso_date(from_digits(seconds))
+    year, month, day, *time = filter(None, parts)
+    return iso_date(f"{year}-{month}-{day} {':'.join(x.zfill(2) for x in time)}{zone}")
+
+
+def from_spreadsheet(text: str) -> str:
+    """Rewrite a day's serial number, or `14/05/01`, so that `iso_date` reads it. Keep the rest."""
+    if serial := _SERIAL.fullmatch(text := text.strip()):
+        seconds = round(86_400 * float(f"0.{serial[2] or 0}"))
+        moment = _SERIAL_ZERO + timedelta(int(serial[1]), seconds)
+        return (moment if seconds else moment.date()).isoformat()
+    if short := _SHORT_YEAR.match(text):
+        return f"{short[1]}{20 if int(short[3]) < 69 else 19}{text[short.end(1) :]}"
+    return text

@@ -1,17 +1,21 @@
 """The spelling of `field:value` keywords: field names, whole values and addresses."""
 
+import base64
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from unicodedata import normalize
 
 from latticework._base.arguments import expect
 from latticework._base.errors import InputError
-from latticework._text.keywords.words import MAX_WORD_LENGTH, fold, runs
+from latticework._text.keywords.words import MAX_WORD_LENGTH, fold, readings, runs
 from latticework._text.utf8 import mend
 
-ADDRESS_FIELDS = frozenset({"from", "to"})
+ADDRESS_FIELDS = frozenset({"from", "to", "cc", "bcc"})
 WHOLE_FIELDS = frozenset({"folder", "id", "label"})  # Their values are never split into words.
-MAIL_FIELDS = ADDRESS_FIELDS | WHOLE_FIELDS | {"subject", "date"}
+MAIL_FIELDS = ADDRESS_FIELDS | WHOLE_FIELDS | {"subject", "date", "filename", "has", "thread"}
+HAS_ATTACHMENT, HAS_UNREAD = "has:attachment", "has:unread"
 
 MAX_NAME_LENGTH = 128
 _MAX_VALUE_LENGTH = 1000  # More than a line of mail may hold.
@@ -28,7 +32,9 @@ _ADDRESS = re.compile(
 )
 _OBSCURED_ADDRESS = re.compile(rf"({_ATOM}) at ({_ATOM})(?: \(.*\))?", re.ASCII)
 _BRACKETED = re.compile(r"<([^<>]+)>")
-_MAILBOX_SUFFIX = re.compile(r"\.(?:mbox|mbx|sbd|csv|tsv|json|jsonl|ndjson|log|txt)$")
+_MAILBOX_SUFFIX = re.compile(r"\.(?:mbox|mbx|sbd|csv|tsv|json|jsonl|ndjson|log|txt|pst|ost)$")
+_IMAP_ESCAPE = re.compile(r"&([A-Za-z0-9+,]*+)-")
+_MOST_LABEL_CHARACTERS = 63  # Of one label of a domain.
 _NOT_IN_A_LABEL = re.compile('[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff"“”„()*?]')
 
 # A date outside these years is absurd and gets no keywords. That lets a range with an open end be
@@ -57,6 +63,38 @@ def whole_keyword(field: str, value: str) -> str | None:
     return f"{field}:{value}" if value else None
 
 
+def whole_keywords(field: str, value: str) -> list[str]:
+    """Return the keywords for a whole value as it is written, and in its plain form."""
+    texts = (text for text, _ in readings(value[:_MAX_VALUE_LENGTH]))
+    forms = [value] if field == "id" else texts
+    return [*dict.fromkeys(filter(None, (whole_keyword(field, text) for text in forms)))]
+
+
+def hour_keyword(hour: int) -> str:
+    """Return the keyword of that hour of any day. All days share it, so it costs few rows."""
+    return f"date:t{hour:02}"
+
+
+def link_keyword(message_id: str) -> str:
+    """Return the keyword of the messages that refer to the one with `id:message_id`."""
+    return f"thread:<{message_id}>"
+
+
+def folder_name(name: str) -> str:
+    """Decode a name that is in IMAP's modified UTF-7, such as `Vertr&AOQ-ge`. Keep any other."""
+
+    def decoded(escape: re.Match[str]) -> str:
+        text = base64.b64decode(escape[1].replace(",", "/") + "==").decode("utf-16-be")
+        if text and (text.isascii() or len(escape[1]) % 8 not in (0, 3, 6)):
+            raise ValueError
+        return text or "&"
+
+    if "&" in name and name.isascii():
+        with suppress(ValueError):
+            return _IMAP_ESCAPE.sub(decoded, name)
+    return name
+
+
 def folder_keywords(path: str) -> Iterator[str]:
     """Yield the keywords for each folder in a path such as `work/legal`.
 
@@ -68,10 +106,11 @@ def folder_keywords(path: str) -> Iterator[str]:
 
 @lru_cache(256)
 def _names_of_folder(name: str) -> tuple[str, ...]:
-    names = [name, _MAILBOX_SUFFIX.sub("", whole(name))]
-    if name.startswith("."):
-        names += name.split(".")
-    return tuple(filter(None, (whole_keyword("folder", name) for name in names)))
+    names = []
+    for spelling in {name, folder_name(name)}:
+        names += [spelling, _MAILBOX_SUFFIX.sub("", whole(spelling))]
+        names += spelling.split(".") if name.startswith(".") else []
+    return tuple({keyword for name in names for keyword in whole_keywords("folder", name)})
 
 
 def addresses(header: str) -> Iterator[tuple[str, str]]:
@@ -93,6 +132,27 @@ def addresses(header: str) -> Iterator[tuple[str, str]]:
                 yield whole(local), whole(domain)
             if match[3]:
                 yield whole(f"{local}@{domain}"), whole(match[3])
+
+
+def _respelled_label(label: str, to_unicode: bool) -> str:
+    if len(label) > _MOST_LABEL_CHARACTERS:
+        return label
+    if not to_unicode:
+        return label if label.isascii() else f"xn--{label.encode('punycode').decode()}"
+    with suppress(UnicodeError):
+        return mend(label[4:].encode().decode("punycode")) if label.startswith("xn--") else label
+    return label
+
+
+def respelled_addresses(header: str) -> Iterator[str]:
+    """Yield each address whose domain is in punycode with that in Unicode, and the other way."""
+    if header.isascii() and "xn--" not in header.lower():
+        return
+    for match in _ADDRESS.finditer(header):
+        domain = normalize("NFKC", (match[2] or "")[:_MAX_VALUE_LENGTH]).lower().rstrip("'")
+        other = ".".join(_respelled_label(x, domain.isascii()) for x in domain.split("."))
+        if other != domain:
+            yield f"{match[1]}@{other}"
 
 
 def check_label(label: str) -> None:

@@ -4,20 +4,25 @@ The rule is part of the stored format. Any change to what it gives needs a new `
 
 Text is folded, then cut into *runs*. A run is either a word, which is one keyword, or a stretch of
 a script that is written without spaces, which gives each character and each neighbouring pair.
+
+Rule 1 cuts text as it is written. Rule 2 also cuts its *plain form*, in which more scripts count as
+unspaced. The functions here take `is_plain` for that second reading.
 """
 
 import operator
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain, groupby, starmap
 from unicodedata import category, combining, normalize
 
 from latticework._base.arguments import expect
+from latticework._text.keywords.plain_form import ALSO_UNSPACED, plain_form
 from latticework._text.keywords.unicode_14 import is_assigned
 from latticework._text.utf8 import pieces
 
-RULE_VERSION = 1
+FIRST_RULE = 1
+RULE_VERSION = 2
 MAX_WORD_LENGTH = 64
 
 _WRAPPED_ANYWHERE = (
@@ -34,10 +39,14 @@ _LATIN_AND_GREEK = (
 _ACCENTS = "\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
 
 _ACCENTS_TO_DROP = f"(?<=[{_LATIN_AND_GREEK}])[{_ACCENTS}]+"
-_RUN = f"[{_UNSPACED}]+|[^ {_UNSPACED}]+"
-_UNSPACED_CHARACTER = f"[{_UNSPACED}]"
-_BESIDE_A_WRAP = f"[{_WRAPPED_ANYWHERE}\uff66-\uff9f]"  # Text is not yet folded: half-width kana.
-_WRAP = rf"(?<={_BESIDE_A_WRAP})(?:\r{{0,2}}\n|\r)(?:>[> ]*+)?(?={_BESIDE_A_WRAP})"
+# Each of these is a pair of patterns, of which `is_plain` picks one.
+_RUN = [f"[{_UNSPACED}{more}]+|[^ {_UNSPACED}{more}]+" for more in ("", ALSO_UNSPACED)]
+_UNSPACED_CHARACTER = [f"[{_UNSPACED}{more}]" for more in ("", ALSO_UNSPACED)]
+_WRAP = [
+    rf"(?<=[{beside}])(?:\r{{0,2}}\n|\r)(?:>[> ]*+)?(?=[{beside}])"
+    # Text is not yet folded when it is unwrapped, so it may have half-width kana.
+    for beside in (f"{_WRAPPED_ANYWHERE}\uff66-\uff9f{more}" for more in ("", ALSO_UNSPACED))
+]
 _POSSIBLE_PILE_OF_MARKS = r"[^\w\x00-\x7f]{32,}"
 
 _ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256)).lower()
@@ -91,17 +100,23 @@ def fold(text: str) -> str:
     return normalize("NFC", _compiled(_ACCENTS_TO_DROP).sub("", text))
 
 
-def is_unspaced(run: str) -> bool:
-    """Tell whether a run is Han, kana, Hangul or Thai rather than a word."""
-    return run >= "\u0e00" and _compiled(_UNSPACED_CHARACTER).match(run) is not None
+def is_unspaced(run: str, is_plain: bool = False) -> bool:
+    """Tell whether a run is in a script without spaces, such as Han or Thai, and not a word."""
+    return run >= "\u0e00" and _compiled(_UNSPACED_CHARACTER[is_plain]).match(run) is not None
 
 
-def unwrapped(text: str) -> str:
-    """Join lines that meet between two characters of Han, kana or Thai, also in a quotation."""
-    return text if text.isascii() else _compiled(_WRAP).sub("", text)
+def unwrapped(text: str, is_plain: bool = False) -> str:
+    """Join lines that meet in a script that is wrapped anywhere, also in a quotation."""
+    return text if text.isascii() else _compiled(_WRAP[is_plain]).sub("", text)
 
 
-def runs(text: str) -> list[str]:
+def readings(text: str) -> list[tuple[str, bool]]:
+    """Return `text`, and then its plain form if that may give other runs, each with `is_plain`."""
+    plain = plain_form(text)
+    return [(text, False)] if plain is None else [(text, False), (plain, True)]
+
+
+def runs(text: str, is_plain: bool = False) -> list[str]:
     """Return the words and unspaced stretches of `text`, folded, in order and with repeats."""
     if text.isascii():
         folded = text.encode().translate(_ASCII_WORDS)
@@ -109,13 +124,13 @@ def runs(text: str) -> list[str]:
         if len(text) > MAX_WORD_LENGTH and _TOO_LONG in folded.translate(_BLANKED):
             return [word[:MAX_WORD_LENGTH] for word in words]
         return words
-    found = _compiled(_RUN).findall(fold(text).translate(_SEPARATED))
-    trimmed = (run[:MAX_WORD_LENGTH] if run.isascii() else _trim(run) for run in found)
+    found = _compiled(_RUN[is_plain]).findall(fold(text).translate(_SEPARATED))
+    trimmed = (run[:MAX_WORD_LENGTH] if run.isascii() else _trim(run, is_plain) for run in found)
     return [run for run in trimmed if run]
 
 
-def _trim(run: str) -> str:
-    if is_unspaced(run):
+def _trim(run: str, is_plain: bool) -> str:
+    if is_unspaced(run, is_plain):
         return run
     # A mark at the start sat on a symbol or a space, and is no part of the word that follows.
     for start, character in enumerate(run):
@@ -137,13 +152,13 @@ def overlapping_pieces(data: bytes) -> Iterator[str]:
         last = piece[-1:]
 
 
-def piece_keywords(piece: str) -> list[str]:
+def piece_keywords(piece: str, is_plain: bool = False) -> list[str]:
     """Return the keywords of a piece of text, in order and with repeats."""
     if piece.isascii():
         return runs(piece)
     found: list[str] = []
-    for run in runs(piece):
-        if is_unspaced(run):
+    for run in runs(piece, is_plain):
+        if is_unspaced(run, is_plain):
             found += chain.from_iterable(zip(run, pairs(run), strict=False))
             found.append(run[-1])
         else:
@@ -156,7 +171,8 @@ def keywords(text: str) -> list[str]:
 
     Text is normalised with NFKC and its case is folded; Latin and Greek letters lose their accents.
     A word is a longest run of letters, digits and marks, cut to 64 characters. Han, kana, Hangul
-    and Thai give each character and each neighbouring pair.
+    and Thai give each character and each neighbouring pair. The words of the text's plain form
+    follow, which has no Arabic or Hebrew marks, no soft hyphens and no dotless i.
 
     >>> keywords("O'Reilly's CAFÉ, 大阪")
     ['o', 'reilly', 's', 'cafe', '大', '大阪', '阪']
@@ -165,16 +181,5 @@ def keywords(text: str) -> list[str]:
         InputError: `text` is not a string.
     """
     data = expect(text, str, "text").encode(errors="replace")  # "?" parts words as surrogates do.
-    return list(dict.fromkeys(chain.from_iterable(map(piece_keywords, overlapping_pieces(data)))))
-
-
-def spaced(text: str) -> str:
-    """Return the runs of `text` with one space around each: the form that phrases are sought in."""
-    return f" {' '.join(runs(text))} "
-
-
-def phrase_pattern(phrase: list[str]) -> str:
-    """Return the string that `spaced(text)` holds exactly when `text` has these runs in a row."""
-    before = "" if is_unspaced(phrase[0]) else " "
-    after = "" if is_unspaced(phrase[-1]) else " "
-    return f"{before}{' '.join(phrase)}{after}"
+    read = chain.from_iterable(map(readings, overlapping_pieces(data)))
+    return list(dict.fromkeys(chain.from_iterable(starmap(piece_keywords, read))))

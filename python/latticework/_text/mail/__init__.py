@@ -1,1 +1,1 @@
-"""The headers, MIME parts and HTML of mail. It may import `utf8`, `limits` and `_base`."""
+"""The headers, MIME parts and HTML of mail. It may import `files`, `keywords` and below."""

@@ -8,6 +8,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from latticework._text.utf8 import decode, utf8_of
@@ -36,6 +37,29 @@ class Head(NamedTuple):
     headers: dict[str, bytearray]  # For each name its values, unfolded, one to a line.
     stray: bytes  # Lines in the head that are not headers. They are searched as text.
     body_start: int
+    block: bytes = b""  # All of it, with a line feed before each line.
+
+    def others(self, *names: str) -> Iterator[tuple[str, str]]:
+        """Yield in order the name and the undecoded text of each header that has one of `names`.
+
+        Unlike `texts`, this finds any header, and reads the head again.
+        """
+        for name, value in map(re.Match.groups, _named(names).finditer(self.block)):
+            yield name.decode().lower(), decode(value.replace(b"\n", b"").strip())
+
+    def decoded(self, name: str) -> str | None:
+        """Return the first header called `name` as a reader sees it, or None."""
+        others = (text for _, text in self.others(name))
+        text = next(self.texts(name) if name in self.headers else others, None)
+        return text and decode_words(text).replace("\t", " ")
+
+    def before_delivery(self, name: str) -> str:
+        """Return a header that the reader's own mail program has added, or an empty string.
+
+        That stands above the headers of delivery. One below them may be the sender's invention.
+        """
+        found, text = next(self.others(name, "received", "return-path"), ("", ""))
+        return text if found == name else ""
 
     def first(self, name: str) -> bytes:
         """Return the first header called `name`, or empty bytes."""
@@ -52,6 +76,12 @@ class Head(NamedTuple):
         # Raw eight-bit headers are most likely in the charset of the body.
         label = charset_label(self.first("content-type"))
         return (decode(value, "" if label.lower().startswith("utf") else label) for value in values)
+
+
+@lru_cache(64)
+def _named(names: tuple[str, ...]) -> re.Pattern[bytes]:
+    choices = "|".join(map(re.escape, names)).encode()
+    return re.compile(rb"\n(%s)[ \t]*+:(%s)" % (choices, _REST), re.IGNORECASE)
 
 
 def charset_label(text: bytes) -> str:
@@ -89,7 +119,7 @@ def read_head(data: bytes) -> Head:
     headers: defaultdict[str, bytearray] = defaultdict(bytearray)
     for name, value in map(re.Match.groups, _HEADER.finditer(block)):
         headers[name.decode().lower()] += value.replace(b"\n", b"").strip() + b"\n"
-    return Head(headers, stray[1:], body_start)
+    return Head(headers, stray[1:], body_start, block)
 
 
 def decode_base64(data: bytes) -> bytes:

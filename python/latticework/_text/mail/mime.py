@@ -1,6 +1,6 @@
-"""The text of a message's body: its text parts, attachment names and attached messages.
+"""The parts of a message, their transfer encodings, and the text of those that are text.
 
-`email` takes multiparts apart. `_Part` keeps it linear in time and lets each part go once read.
+`email` takes multiparts apart. `Part` keeps it linear in time and lets each part go once read.
 """
 
 import binascii
@@ -13,21 +13,18 @@ from email.utils import unquote
 from itertools import chain
 from typing import Any, NamedTuple
 
-from latticework._base.errors import LimitExceeded
 from latticework._text.limits import MAX_DEPTH, check_header_size
 from latticework._text.mail.headers import (
     Head,
     charset_label,
     decode_base64,
     decode_words,
-    read_head,
     unix_lines,
 )
 from latticework._text.mail.markup import visible_text
-from latticework._text.utf8 import decode, narrow, substituted, utf8_of
+from latticework._text.utf8 import decode, substituted, utf8_of
 
-_MIME_HEADERS = ("content-type", "content-transfer-encoding", "content-disposition")
-_MESSAGE_TYPES = {"message/rfc822", "message/global", "message/news"}
+_MIME_HEADERS = ("content-type", "content-transfer-encoding", "content-disposition", "content-id")
 _MARKUP_TYPES = {"text/html", "text/enriched", "text/richtext", "application/xhtml+xml"}
 _MAX_PARAMETERS = 64  # `email` needs time quadratic in their number.
 _FEED_BYTES = 1 << 16
@@ -39,21 +36,13 @@ _SECTION = re.compile(r";\s*+(\w++)\*(?:(\d++)(\*?))?\s*+=", re.ASCII)
 _BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*+[ \t]*+(?:\n|\Z))*+")
 _DASHES = re.compile(rb"[\r\n]--([^\r\n]{0,1100})")
 _LEFT_OUT = "\u0100"  # Marks a stretch that the parser is not shown. No byte decodes to it.
-_UU_BEGIN = re.compile(rb"(?<![^\r\n])begin [0-7]++(?: [^\r\n]*+)?(?:\r?\n|\r)")
+_UU_BEGIN = re.compile(rb"begin(?<![^\r\n]begin) [0-7]++(?: ([^\r\n]*+))?(?:\r?\n|\r)")
+_UU_LINES = re.compile(rb"(?:[!-`][ -`]{0,86}+(?:\r?\n|\r)|[ ]?(?:\r?\n|\r))++(?:end\b)?")
 _UU_END = re.compile(rb"(?<=[\r\n])[ \t\f]*+end[ \t\f]*+(?![^\r\n])")
 _SOME_LINES = re.compile(rb"(?:[^\r\n]*+(?:\r?\n|\r)|[^\r\n]++){1,4096}+")
 _PROSE = re.compile(rb"\w \w")
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
 _FLOWED_BREAK = re.compile(rb"(?<!^--) \r?\n(?:>++ ?)?", re.MULTILINE)
-
-
-class Passage(NamedTuple):
-    """A stretch of text. A phrase is found only inside one passage."""
-
-    text: bytes  # In UTF-8.
-    caption: str = ""  # What it is, if not a text part: "Attachment", or an attached header's name.
-    shown: bool = True  # False in all but the first of several alternatives.
-    is_wrapped: bool = False  # Whether a line may end only because it was full.
 
 
 def _number_sections(header: str) -> str:
@@ -76,13 +65,13 @@ def _number_sections(header: str) -> str:
 class _Progress(NamedTuple):
     """What the parts of one message share while it is parsed."""
 
-    finished: list["_Part"]  # Leaves that await reading.
+    finished: list["Part"]  # Leaves that await reading.
     boundaries: set[bytes]
-    in_head: set["_Part"]  # The part whose headers are being read, if any.
+    in_head: set["Part"]  # The part whose headers are being read, if any.
     left_out: list[memoryview]  # The stretches of the current part that the parser has not seen.
 
 
-class _Part(Message):
+class Part(Message):
     """A MIME part. Its strings are Latin-1: one character for each byte of the message."""
 
     def __init__(self, **options: Any) -> None:
@@ -97,6 +86,32 @@ class _Part(Message):
     @property
     def media_type(self) -> str:
         return self._declared_type or self.get_default_type()
+
+    @property
+    def name(self) -> str:
+        """Its file name, or an empty string."""
+        return self.parameter("filename", "content-disposition") or self.parameter("name")
+
+    @property
+    def is_marked_as_attached(self) -> bool:
+        """Whether its sender asks that it be offered as a file, and not shown."""
+        return self.get("content-disposition", "").lower().startswith("attachment")
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it claims to be text. A multipart is a leaf when its boundary never occurs."""
+        kind = self.media_type
+        return kind.startswith(("text/", "message/", "multipart/")) or kind in _MARKUP_TYPES
+
+    @property
+    def is_markup(self) -> bool:
+        """Whether it claims to be HTML, or something like it."""
+        return self.media_type in _MARKUP_TYPES
+
+    @property
+    def is_too_deep(self) -> bool:
+        """Whether it is a multipart that is left whole, because it is nested past the limit."""
+        return self.depth >= MAX_DEPTH and self.media_type.startswith("multipart/")
 
     def parameter(self, name: str, header: str = "content-type") -> str:
         """Return the text of a parameter, however it is encoded, or "" if it is absent."""
@@ -134,7 +149,8 @@ class _Part(Message):
         self.progress.in_head.discard(self)  # The parser asks once it has read the headers.
         # An attached message may be in base64, which the parser cannot see through: it gets to
         # look inside multiparts only.
-        return self.media_type if self.media_type.startswith("multipart/") else "text/plain"
+        is_opened = self.media_type.startswith("multipart/") and not self.is_too_deep
+        return self.media_type if is_opened else "text/plain"
 
     def get_boundary(self, failobj: Any = None) -> Any:
         match = _BOUNDARY.search(self.get("content-type", ""))
@@ -145,7 +161,7 @@ class _Part(Message):
         return boundary.rstrip(" \t")
 
     def attach(self, payload: Any) -> None:
-        payload.depth = _deeper(self.depth)
+        payload.depth = self.depth + 1
         payload.progress = self.progress
         self.progress.in_head.add(payload)
         is_spare = self._children > 0 and self.media_type == "multipart/alternative"
@@ -157,12 +173,6 @@ class _Part(Message):
         left_out = self.progress.left_out[len(self.progress.left_out) - len(others) :]
         self.body = b"".join([first, *chain.from_iterable(zip(left_out, others, strict=True))])
         self.progress.finished.append(self)
-
-
-def _deeper(depth: int) -> int:
-    if depth >= MAX_DEPTH:
-        raise LimitExceeded(f"the message is nested past the limit of MIME depth {MAX_DEPTH}")
-    return depth + 1
 
 
 def _next_boundary(body: bytes, start: int, boundaries: set[bytes]) -> int:
@@ -179,7 +189,7 @@ def _portions(body: bytes, start: int, progress: _Progress) -> Iterator[str]:
 
     The parser keeps an object for each line that it sees. `set_payload` puts back what is left out.
     """
-    head_start, in_head = start, set[_Part]()
+    head_start, in_head = start, set[Part]()
     while start < len(body):
         yield body[start : (end := start + _FEED_BYTES)].decode("latin-1")
         if not in_head or in_head != progress.in_head:
@@ -194,20 +204,24 @@ def _portions(body: bytes, start: int, progress: _Progress) -> Iterator[str]:
         start = end
 
 
-def _leaves(data: bytes, head: Head, depth: int, shown: bool) -> Iterator[_Part]:
-    """Yield the parts of a message that hold no other parts, in order."""
-    root = _Part()
+def leaves(data: bytes, head: Head, depth: int, shown: bool) -> Iterator[Part]:
+    """Yield the parts of a message that hold no other parts, in order.
+
+    Raises:
+        LimitExceeded: The headers of a part are too large.
+    """
+    root = Part()
     root.depth, root.shown = depth, shown
     for name in _MIME_HEADERS:
         if name in head.headers:
             root.set_raw(name, head.first(name).decode("latin-1"))
-    if not root.media_type.startswith("multipart/") or root.get_boundary() is None:
+    if not root.get_content_type().startswith("multipart/") or root.get_boundary() is None:
         root.body = data[head.body_start :]
         yield root
         return
 
     unused = [root]
-    parser = FeedParser(lambda: unused.pop() if unused else _Part())
+    parser = FeedParser(lambda: unused.pop() if unused else Part())
     parser.feed("\n")  # The root has its headers already.
     body, start = data, head.body_start
     if data.find(b"\r\r\n", start) >= 0:
@@ -220,7 +234,7 @@ def _leaves(data: bytes, head: Head, depth: int, shown: bool) -> Iterator[_Part]
     yield from root.progress.finished
 
 
-def _content(part: _Part) -> bytes:
+def content_of(part: Part) -> bytes:
     """Return the body of `part` without its transfer encoding, and let the part forget it."""
     encoding = part.get("content-transfer-encoding", "")
     body, part.body = part.body, b""
@@ -254,71 +268,30 @@ def _uudecoded(body: bytes) -> bytes:
     return decoded.getvalue()
 
 
-def _in_utf8(part: _Part) -> bytes:
-    content = _content(part)
+def uuencoded_files(text: bytes) -> tuple[bytes, list[tuple[str, bytes]]]:
+    """Return UTF-8 without the files that are uuencoded in it, and the name and bytes of each."""
+    rest, files, start = io.BytesIO(), [], 0
+    for begin in _UU_BEGIN.finditer(text):
+        if begin[1] and (lines := _UU_LINES.match(text, begin.end())) and lines[0].endswith(b"end"):
+            block = re.sub(rb"[\r\n]++", b"\n", text[begin.start() : lines.end()])
+            if (decoded := _uudecoded(block)) is not block:
+                rest.write(text[start : begin.start()])
+                files.append((begin[1].decode().strip(), decoded))
+                start = lines.end()
+    return (rest.getvalue() + text[start:] if files else text), files
+
+
+def text_of(part: Part, content: bytes) -> bytes:
+    """Return what a reader sees of a text part, in UTF-8. `content` is from `content_of`."""
     label = charset_label(part.get("content-type", "").encode("latin-1"))
-    if part.media_type in _MARKUP_TYPES:
-        label = label or charset_label(content[:2048])
-    return utf8_of(content, label)
-
-
-def _text(part: _Part) -> bytes:
-    """Return what a reader sees of a text part, in UTF-8."""
-    if part.media_type in _MARKUP_TYPES:
-        return visible_text(_in_utf8(part))
-    text = _in_utf8(part)
+    if part.is_markup:
+        return text_of_html(content, label)
+    text = utf8_of(content, label)
     if part.parameter("delsp").lower() == "yes" and part.parameter("format").lower() == "flowed":
         return substituted(_FLOWED_BREAK, b"", text)  # RFC 3676: these breaks fall inside words.
     return text
 
 
-def passages(data: bytes, head: Head) -> Iterator[Passage]:
-    """Yield what a reader sees below a message's head; attached messages follow its own parts.
-
-    Raises:
-        LimitExceeded: Parts are nested too deeply.
-    """
-    waiting: list[tuple[bytes, int, bool]] = []  # Attached messages; the last is read next.
-    depth, shown = 0, True
-    while True:
-        if head.stray:
-            yield Passage(utf8_of(head.stray), shown=shown)
-        attached = []
-        for part in _leaves(data, head, depth, shown):
-            name = part.parameter("filename", "content-disposition") or part.parameter("name")
-            if name:
-                yield Passage(name.encode(), "Attachment", part.shown)
-            media_type = part.media_type
-            if media_type in _MESSAGE_TYPES or name.lower().endswith(".eml"):
-                attached.append((_content(part), _deeper(part.depth), part.shown))
-            elif (
-                # A multipart is a leaf when its boundary is missing or never occurs.
-                media_type.startswith(("text/", "message/", "multipart/"))
-                or media_type in _MARKUP_TYPES
-            ) and (text := _text(part)):
-                yield Passage(text, shown=part.shown, is_wrapped=media_type not in _MARKUP_TYPES)
-        waiting += reversed(attached)
-        if not waiting:
-            return
-        data, depth, shown = waiting.pop()
-        data = narrow(data)
-        head = read_head(data)
-        for header in ("From", "To", "Cc", "Subject"):
-            for value in head.texts(header.lower()):
-                yield Passage(decode_words(value).encode(), header, shown)
-
-
-def body_text(data: bytes) -> str:
-    """Return the body of the message `data` for reading: one of each set of alternatives."""
-    data = narrow(data)
-    texts = ((one.text.decode(), one.caption, one.shown) for one in passages(data, read_head(data)))
-    found = [(text, caption, shown) for text, caption, shown in texts if text.strip()]
-    if any(shown and not caption for _, caption, shown in found):
-        found = [(text, caption, shown) for text, caption, shown in found if shown]
-    pieces = []
-    after_caption = False
-    for text, caption, _ in found:
-        pieces.append("\n" if caption and after_caption else "\n\n")
-        pieces.append(f"{caption}: {text}" if caption else text.rstrip().lstrip("\r\n"))
-        after_caption = bool(caption)
-    return "".join(pieces[1:]).replace("\r\n", "\n").replace("\r", "\n")
+def text_of_html(html: bytes, label: str = "") -> bytes:
+    """Return the visible text of HTML that is in the charset `label`, or else in its own."""
+    return visible_text(utf8_of(html, label or charset_label(html[:2048])))

@@ -12,8 +12,8 @@ from latticework._base.errors import InputError
 from latticework._base.files import explained
 from latticework._formats.header import read_small_file
 from latticework._sources.containers import COMPRESSED_SUFFIX, read_file, read_plain
-from latticework._sources.logs.bookmark import Bookmark, Predecessor
-from latticework._sources.logs.rotation import Generation, Tail, rotated, rotated_names
+from latticework._sources.following.bookmark import Bookmark, Predecessor
+from latticework._sources.following.rotation import Generation, Tail, rotated, rotated_names
 from latticework._sources.pipe import POLL_SECONDS, Stop
 from latticework._sources.source import Found, Place, Skipped, Stream, Unreadable
 from latticework._text.document import Document
@@ -118,7 +118,7 @@ class Follower:
         bookmark = self._bookmark
         if not bookmark.line_number:
             return one.inode == bookmark.inode
-        place = replace(self._place, lines_done=bookmark.line_number - 1)
+        place = replace(self._place, lines_done=bookmark.line_number - 1, is_line_by_line=True)
         origin = next(filter(None, map(_origin, read_file(one.rewound(), place))), None)
         return origin is not None and origin.line_hash == bookmark.line_hash
 

@@ -1,0 +1,1 @@
+"""Following a file as it grows, through rotation and restarts."""

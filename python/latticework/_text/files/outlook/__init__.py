@@ -1,0 +1,1 @@
+"""The formats that hold Outlook's items. Each gives a `mapi.Item`, which becomes MIME."""

@@ -1,0 +1,33 @@
+"""A field's value as a number, however a person or a spreadsheet has written it."""
+
+import re
+from decimal import Decimal
+
+_MOST_CHARACTERS = 40
+_NUMBER = re.compile(
+    r"(?P<sign>[-+\u2212]?)[$€£¥]? ?(?:"
+    r"(?P<grouped>[1-9]\d{0,2}(?P<mark>[ ',])\d{3}(?:(?P=mark)\d{3})*+"
+    r"|[1-9]\d{0,2}(?:\.\d{3})++(?=,))"
+    r"|(?P<whole>\d*+))(?:[.,](?P<fraction>\d++))?(?P<exponent>[eE][-+]?\d\d?)? ?[$€£¥%]?",
+    re.ASCII,
+)
+
+
+def number_in(value: str) -> Decimal | None:
+    """Return the number that is the whole of `value`, such as `-3,5`, `12 500` or `$1,200.00`.
+
+    A comma before exactly three digits parts thousands, and a single point never does.
+    """
+    if len(value) > _MOST_CHARACTERS or not (found := _NUMBER.fullmatch(" ".join(value.split()))):
+        return None
+    whole = re.sub(r"\D", "", found["grouped"] or found["whole"])
+    if not (whole or found["fraction"]):
+        return None
+    sign = "-" * (found["sign"] in ("-", "\u2212"))
+    return Decimal(f"{sign}{whole or 0}.{found['fraction'] or 0}{found['exponent'] or ''}")
+
+
+def number_keyword(field: str, number: Decimal) -> str:
+    """Return the keyword of a number in its shortest spelling: `101.0` gives `101`."""
+    digits = f"{number:f}" if number else "0"
+    return f"{field}:{digits.rstrip('0').rstrip('.') if '.' in digits else digits}"
