@@ -75,9 +75,9 @@ def parse(
 ) -> Parsed:
     """Find a document's keywords, and make its body if that is wanted. It never raises."""
     try:
-        content = extract(document, keeps_text=False)
+        content = extract(document, keeps_text=False, summarises=kind.keeps_summaries)
         keywords = "\n".join(kind.in_sealing_order(content.keywords)).encode()
-        summary = summary_line(document.summary()) if kind.keeps_summaries else b""
+        summary = summary_line(content.summary) if content.summary else b""
         body = body_of(document) if body_of else b""
         return Parsed(keywords, body, summary, unread=tuple(content.unread))
     except Error as error:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from latticework._base.errors import LimitExceeded
 from latticework._text import limits
-from latticework._text.document import Document
+from latticework._text.document import Document, Summary
 from latticework._text.files.formats import TOO_MANY_WORDS
 from latticework._text.keywords.dates import date_keywords
 from latticework._text.keywords.fields import (
@@ -82,6 +82,7 @@ class Content:
             none is empty or holds a line feed.
         date: Its date in ISO 8601, if it has one.
         unread: For each part of it whose text could not be read, the reason.
+        summary: Its summary, if that was asked for. A head is then read only once.
         numbers: The values of each field of a record that are numbers.
     """
 
@@ -89,6 +90,7 @@ class Content:
         self.keywords: set[str] = set()
         self.date: str | None = None
         self.unread: list[str] = []
+        self.summary: Summary | None = None
         self.numbers: defaultdict[str, set[Decimal]] = defaultdict(set)
         self._optional: set[str] = set()
         self._keeps_text = keeps_text
@@ -152,8 +154,8 @@ class Content:
             self._add_passage(address, fields, is_optional=True)
             self._add_addresses(fields, address, is_optional=True)
 
-    def _add_mail(self, data: bytes, envelope: bytes) -> None:
-        headers = read_head(data)
+    def _add_mail(self, document: Document, summarises: bool) -> None:
+        headers = read_head(data := document._message())
         for name, fields in _HEADER_FIELDS.items():
             for value in headers.texts(name):
                 check_header_size(len(value))
@@ -163,10 +165,12 @@ class Content:
                     # A decoded name may hold anything, so addresses are sought before decoding,
                     # unless the sender has encoded the address too.
                     self._add_addresses(fields, value if "@" in value else text)
-        self.date = facts.date_of(headers, envelope)
+        self.date = document.dated or facts.date_of(headers, document.envelope)
         for value in islice(headers.texts("message-id"), 1):
             self._add(whole_keywords("id", value))
-        self._add(map(link_keyword, facts.links(headers)), True)
+        self._add(map(link_keyword, links := facts.links(headers)), True)
+        if summarises:
+            self.summary = document._summary_of_mail(data, headers, self.date, links)
         for label in facts.gmail_labels(headers):
             self._add(whole_keywords("label", label), True)
         names = []
@@ -229,7 +233,7 @@ class Content:
             self.keywords.add(HAS_UNREAD)
 
 
-def extract(document: Document, *, keeps_text: bool = True) -> Content:
+def extract(document: Document, *, keeps_text: bool = True, summarises: bool = False) -> Content:
     """Return the keywords and text of `document`, whatever its bytes, in time linear in its size.
 
     With `keeps_text=False` it takes less memory, but has no text or numbers to decide a query by.
@@ -245,9 +249,9 @@ def extract(document: Document, *, keeps_text: bool = True) -> Content:
         content._add(folder_keywords(folder))
     content._add(filter(None, (whole_keyword("label", label) for label in document.labels)))
     if document.kind == "mail":
-        content._add_mail(document._message(), document.envelope)
-        content.date = document.dated or content.date
+        content._add_mail(document, summarises)
     else:
         content._add_record(document)
+        content.summary = document.summary() if summarises else None
     content._finish()
     return content

@@ -207,25 +207,35 @@ class Document:
 
     def summary(self) -> Summary:
         """Return its source, date, sender and subject, which is quicker than asking for each."""
-        folder = "/".join(map(folder_name, self.folders))
         if self.kind != "mail":
             record, same = self._record(), blake2b(self.data, digest_size=10).hexdigest()
             shown = self.dated or record.date(), record.sender(), record.subject()
-            return Summary(self.source, *shown, folder, same)
+            return Summary(self.source, *shown, self._folder(), same)
         from latticework._text.mail import facts
         from latticework._text.mail.headers import read_head
 
         headers = read_head(data := self._message())
-        first = next(iter(facts.links(headers)), facts.message_id(headers))
+        date = self.dated or facts.date_of(headers, self.envelope)
+        return self._summary_of_mail(data, headers, date, facts.links(headers))
+
+    def _summary_of_mail(
+        self, data: bytes, headers: Head, date: str | None, links: list[str]
+    ) -> Summary:
+        from latticework._text.mail import facts
+
+        first = links[0] if links else facts.message_id(headers)
         return Summary(
             self.source,
-            self.dated or facts.date_of(headers, self.envelope),
+            date,
             headers.decoded("from"),
             headers.decoded("subject"),
-            folder,
+            self._folder(),
             facts.fingerprint(data, headers),
             first and blake2b(first.encode(), digest_size=6).hexdigest(),
         )
+
+    def _folder(self) -> str:
+        return "/".join(map(folder_name, self.folders))
 
     def headers(self, *names: str) -> list[str | None]:
         r"""Return the first header of each name, decoded, or None for one that the mail lacks.

@@ -352,7 +352,7 @@ def test_a_closed_pipe_or_a_full_device_is_no_crash():
 
 
 def test_search_imports_only_what_it_needs():
-    arguments = ["-m", "latticework", *shlex.split("search mail.lw '\"gas\"' --key work.key")]
+    arguments = ["-m", "latticework", *shlex.split("search mail.lw subject:gas --key work.key")]
     log = subprocess.run([sys.executable, "-v", *arguments], capture_output=True, text=True).stderr
     imported = set(re.findall(r"^import '([\w.]+)'", log, re.MULTILINE))
     assert "sqlite3" in imported

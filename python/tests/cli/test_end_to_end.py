@@ -34,9 +34,10 @@ def check_mailbox(root, folder, key, *options):
         key.save(folder / "work.key")
         key.public.save(folder / "work.pub")
     mails = plain_search.load(root)
-    run("seal", root, *options, "--into", "mail.lw", cwd=folder)
+    # Each body holds its path, so the name of the temporary folder must not count in its size.
+    run("seal", root.relative_to(folder), *options, "--into", "mail.lw", cwd=folder)
     listing = run("search", "mail.lw", "*", "--key", "work.key", "--format", "json", cwd=folder)
-    paths = {hit["id"]: Path(hit["source"]) for hit in map(json.loads, listing.out.splitlines())}
+    paths = {hit["id"]: folder / hit["source"] for hit in map(json.loads, listing.out.splitlines())}
     assert sorted(paths.values()) == sorted(mail.path for mail in mails)
 
     run("export", "mail.lw", "*", "--key", "work.key", "-o", "out", cwd=folder)

@@ -54,8 +54,8 @@ def gmail_labels(head: Head) -> list[str]:
 
 def fingerprint(data: bytes, head: Head) -> str:
     """Return a name that copies share: messages with the same body, date, people and subject."""
-    state = blake2b(digest_size=10)
-    state.update(b"\0".join(b" ".join(head.first(name).split()) for name in _SAME_IN_A_COPY))
+    same = b"\0".join([b" ".join(head.first(name).split()) for name in _SAME_IN_A_COPY])
+    state = blake2b(same, digest_size=10)
     for start in range(head.body_start, len(data), PIECE_BYTES):
         state.update(data[start : start + PIECE_BYTES].translate(None, b"\r\n"))
     return state.hexdigest()

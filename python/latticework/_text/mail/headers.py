@@ -49,8 +49,8 @@ class Head(NamedTuple):
 
     def decoded(self, name: str) -> str | None:
         """Return the first header called `name` as a reader sees it, or None."""
-        others = (text for _, text in self.others(name))
-        text = next(self.texts(name) if name in self.headers else others, None)
+        texts = self.texts(name) if name in self.headers else (x for _, x in self.others(name))
+        text = next(texts, None)
         return text and decode_words(text).replace("\t", " ")
 
     def before_delivery(self, name: str) -> str:
