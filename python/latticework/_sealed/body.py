@@ -56,7 +56,7 @@ def encode(document: Document) -> bytes:
         "folders": document.folders,
         "labels": document.labels,
         "kind": document.kind,
-    } | ({"dated": document.dated} if document.dated else {})
+    } | {name: value for name in ("dated", "decimal_comma") if (value := getattr(document, name))}
     parts = _to_json(details).encode(), document.envelope, document.trailer
     return b"".join([_LENGTHS.pack(*map(len, parts)), *parts, document.data])
 
@@ -82,6 +82,7 @@ def _decode(sealed: SealedDocument, decrypt: Callable[[], bytes]) -> Document:
             envelope=parts[1],
             trailer=parts[2],
             dated=details.get("dated"),
+            decimal_comma=details.get("decimal_comma", False),
             id=sealed.id,
         )
     except (InvalidTag, KeyError, RecursionError, TypeError, ValueError, struct.error):

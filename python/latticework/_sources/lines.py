@@ -108,6 +108,7 @@ class Entries:
         first: Reading | None,
         end: tuple[int, bytes] | None = None,
         dated: str | None = None,
+        decimal_comma: bool = False,
     ) -> Document:
         """Return a document, whose first reading is `first`.
 
@@ -121,5 +122,11 @@ class Entries:
             )
         source = place.numbered(number)
         return Document(
-            data, source=source, folders=folders, kind=kind, dated=dated, identity=origin
+            data,
+            source=source,
+            folders=folders,
+            kind=kind,
+            dated=dated,
+            decimal_comma=decimal_comma,
+            identity=origin,
         )

@@ -207,13 +207,15 @@ class Content:
             elif name in ADDRESS_FIELDS:
                 for piece in [value] if isinstance(value, str) else pieces(value):
                     self._add_addresses((name,), piece, is_inner)
-            if name not in ("date", "") and text[-1:] in "0123456789$€£¥% ":
-                self._add_number(name, text)
+            if name not in ("date", "") and (text[-1:].isdecimal() or text[-1:] in "$€£¥% "):
+                self._add_number(name, text, document.decimal_comma)
         self.date = document.dated or record.date()
 
-    def _add_number(self, field: str, text: str) -> None:
-        is_shortest = text.isdigit() and text[0] != "0"  # Its word is then its keyword.
-        if (self._keeps_text or not is_shortest) and (number := number_in(text)) is not None:
+    def _add_number(self, field: str, text: str, decimal_comma: bool) -> None:
+        is_shortest = text.isdigit() and "1" <= text[0] <= "9"  # Its word is then its keyword.
+        if is_shortest and not self._keeps_text:
+            return
+        if (number := number_in(text, decimal_comma)) is not None:
             self._add([number_keyword(field, number)], True)
             if self._keeps_text:
                 self.numbers[field].add(number)

@@ -58,7 +58,8 @@ class Attachment(NamedTuple):
 class Document:
     r"""One thing to seal and to find again: a mail message, a table row, or a piece of text.
 
-    Its keywords follow from `data`, `kind`, `folders`, `labels`, `envelope` and `dated` alone.
+    Its keywords follow from `data`, `kind`, `folders`, `labels`, `envelope`, `dated` and
+    `decimal_comma` alone.
 
     >>> Document(b"Subject: Budget\n\nThe figures are in.", labels=["finance"]).subject
     'Budget'
@@ -78,6 +79,8 @@ class Document:
             all its messages add up to the mbox.
         dated: Its date in ISO 8601, if its own bytes do not tell all of that. `read` sets it for a
             line with no year, and for `03/04/2001` once its column shows which is the day.
+        decimal_comma: Whether `15.000` is fifteen thousand in its fields, and `1,500` one and a
+            half. `read` sets it for the rows of a table whose other numbers show that.
         id: Its id in the archive that it was opened from. Sealing and equality ignore it.
         identity: What makes it the same document when it is sealed again. `read` sets one. With
             None, it is new every time. A string of your own, such as a row's primary key, makes a
@@ -95,6 +98,7 @@ class Document:
     envelope: bytes
     trailer: bytes
     dated: str | None
+    decimal_comma: bool
     id: int | None = attribute(compare=False)
     identity: str | Origin | None = attribute(compare=False)
 
@@ -109,6 +113,7 @@ class Document:
         envelope: bytes = b"",
         trailer: bytes = b"",
         dated: str | None = None,
+        decimal_comma: bool = False,
         id: int | None = None,
         identity: str | Origin | None = None,
     ) -> None:
@@ -127,6 +132,7 @@ class Document:
         assign(self, "envelope", _bytes("envelope", envelope))
         assign(self, "trailer", _bytes("trailer", trailer))
         assign(self, "dated", None if dated is None else _date(dated))
+        assign(self, "decimal_comma", bool(decimal_comma))
         assign(self, "id", id)
         assign(self, "identity", identity)
         for label in self.labels:

@@ -159,6 +159,7 @@ def test_one_file_s_order_says_nothing_of_the_next(tmp_path):
         ("1.200,50", "n:1200..1201", "n:..200"),
         ("12\u00a0500", "n:12500", "n:..500"),
         ("-3,5", "n:-4..-3", "n:>0"),
+        ("１２.５", "n:12..13", "n:..5"),
         ("$20", "n:>=20", "n:>20"),
         ("1.500", "n:1..2", "n:500..599"),
     ],
@@ -166,3 +167,13 @@ def test_one_file_s_order_says_nothing_of_the_next(tmp_path):
 def test_a_number_is_found_by_its_value(value, query, other):
     found = lw.PlainText(lw.Document.from_record({"n": value}))
     assert (found.matches(query), found.matches(other)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("other", "expected"), [("1.200,5", [1]), ("7,25", [1]), ("7.25", [2]), ("7", [2])]
+)
+def test_a_table_shows_its_decimal_mark(tmp_path, key, other, expected):
+    found = entries(tmp_path, f"id;amount\n1;15.000\n2;15,000\n3;{other}\n", "a.csv")
+    archive = lw.Archive.create(tmp_path / "a.lw", key.public)
+    archive.add(lw.seal(found, key.public))
+    assert [one.id for one in archive.find("amount:>9999", key)] == expected

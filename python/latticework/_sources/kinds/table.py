@@ -32,6 +32,10 @@ from latticework._text.records.python_values import dump_cells
 from latticework._text.utf8 import decode, first_reading
 
 _TOO_WIDE = f"the row has more than the limit of {limits.MAX_CELLS:,} cells"
+# A whole cell that shows its decimal mark: `1.200,500`, or else one with other than three decimals.
+_FRACTION = re.compile(
+    rb'(?<![^;\t|"\n])-?(?:\d{1,3}(?:\.\d{3})++(,)\d++|\d++([.,])(?:\d\d?|\d{4,}))(?=[;\t|"\r\n])'
+)
 
 
 def needs_more(start: bytes, _seconds: float) -> bool:
@@ -49,7 +53,9 @@ def read(source: Source) -> Found | None:
     stream = source.text()
     if layout.is_declared and (line := DELIMITER_LINE.match(start.decode("latin-1"))):
         stream.read(line.end())
-    return _Table(stream, source.place, layout).documents()
+    marks = {first or second for first, second in _FRACTION.findall(start)}
+    decimal_comma = marks == {b","} and layout.delimiter != ","
+    return _Table(stream, source.place, layout, decimal_comma).documents()
 
 
 def _column_names(header: list[bytes]) -> list[str]:
@@ -122,8 +128,10 @@ class _FirstTable:
 
 
 class _Table:
-    def __init__(self, stream: Stream, place: Place, layout: TableLayout) -> None:
-        self._place, self._layout = place, layout
+    def __init__(
+        self, stream: Stream, place: Place, layout: TableLayout, decimal_comma: bool
+    ) -> None:
+        self._place, self._layout, self._decimal_comma = place, layout, decimal_comma
         self._dialect = Dialect(layout.delimiter)
         self._lines = Lines(stream)
         # With neither a sure header nor the name of a table, it may as well be a log.
@@ -188,4 +196,6 @@ class _Table:
         first = self._as_line
         if not first and (cells is not row or columns.names != first_columns.names):
             first = "record", first_columns.record(_first_cells(row)) or data
-        return self._entries.document(number, "record", data, first)
+        return self._entries.document(
+            number, "record", data, first, decimal_comma=self._decimal_comma
+        )

@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 
 _MOST_CHARACTERS = 40
+_SWAPPED = str.maketrans(".,", ",.")
+_FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789+-.,%"}
 _NUMBER = re.compile(
     r"(?P<sign>[-+\u2212]?)[$€£¥]? ?(?:"
     r"(?P<grouped>[1-9]\d{0,2}(?P<mark>[ ',])\d{3}(?:(?P=mark)\d{3})*+"
@@ -13,12 +15,16 @@ _NUMBER = re.compile(
 )
 
 
-def number_in(value: str) -> Decimal | None:
+def number_in(value: str, decimal_comma: bool = False) -> Decimal | None:
     """Return the number that is the whole of `value`, such as `-3,5`, `12 500` or `$1,200.00`.
 
-    A comma before exactly three digits parts thousands, and a single point never does.
+    A comma before exactly three digits parts thousands, and a single point never does. With
+    `decimal_comma` it is the other way round.
     """
-    if len(value) > _MOST_CHARACTERS or not (found := _NUMBER.fullmatch(" ".join(value.split()))):
+    if len(value) > _MOST_CHARACTERS:
+        return None
+    value = " ".join(value.translate(_FULL_WIDTH).split())
+    if not (found := _NUMBER.fullmatch(value.translate(_SWAPPED) if decimal_comma else value)):
         return None
     whole = re.sub(r"\D", "", found["grouped"] or found["whole"])
     if not (whole or found["fraction"]):
