@@ -168,7 +168,10 @@ class Results:
 
     def other_forms(self) -> dict[str, list[str]]:
         """Return, for each bare word of the query, the archive's other words with the same stem."""
-        return self._inquiry.other_forms(self._query) if self._inquiry and self._query else {}
+        query = self._query
+        return (
+            self._inquiry.other_forms(query) if self._inquiry and query and query.bare_words else {}
+        )
 
     def marks(self, text: str, field: str = "") -> list[tuple[int, int]]:
         """Return where the query's terms stand in `text`, which is a body or else that field."""

@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from itertools import takewhile
 
 from latticework._base.errors import Error, LimitExceeded
-from latticework._base.workers import ordered_map
 from latticework._index.segment import BlockList
 from latticework._query.families import Family
 from latticework._sealed.block_lists import open_word_list
@@ -73,6 +72,7 @@ class Vocabulary:
 
     def _opened(self, ids: list[int]) -> Iterator[list[str]]:
         """Yield the keywords of these messages, sorted, for a page of them at a time."""
+        from latticework._base.workers import ordered_map
 
         def tasks() -> Iterator[tuple[list[Opener], int]]:
             for page in self._reader.store.pages(ids):
@@ -103,7 +103,7 @@ class Vocabulary:
 
         if families:
             take(self.listed())
-            if most_opened is None or len(self._unlisted) <= most_opened:
+            if self._unlisted and (most_opened is None or len(self._unlisted) <= most_opened):
                 take(self._opened(self.unlisted))
         if self._locked and most_opened is None:
             warnings.warn(
