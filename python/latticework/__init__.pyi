@@ -4,20 +4,21 @@ from . import peks as peks
 from . import ring as ring
 from ._api.access import Credentials as Credentials
 from ._api.archive import Archive as Archive
-from ._api.attachments import save_attachments as save_attachments
 from ._api.capabilities import Device as Device
 from ._api.capabilities import ParameterSet as ParameterSet
 from ._api.capabilities import device as device
 from ._api.capabilities import devices as devices
 from ._api.capabilities import parameter_sets as parameter_sets
-from ._api.export import export as export
+from ._api.id_lists import read_ids as read_ids
+from ._api.output.attachments import save_attachments as save_attachments
+from ._api.output.export import export as export
+from ._api.output.spreadsheet import write_csv as write_csv
 from ._api.plain_text import PlainText as PlainText
 from ._api.seal import estimate as estimate
 from ._api.seal import follow_cursor as follow_cursor
 from ._api.seal import seal as seal
 from ._api.server import serve as serve
 from ._api.spool import Spool as Spool
-from ._api.spreadsheet import write_csv as write_csv
 from ._base.errors import AccessDenied as AccessDenied
 from ._base.errors import DeviceError as DeviceError
 from ._base.errors import Error as Error
@@ -28,6 +29,7 @@ from ._base.errors import LimitExceeded as LimitExceeded
 from ._base.errors import NetworkError as NetworkError
 from ._base.errors import NoArchive as NoArchive
 from ._base.errors import NotFound as NotFound
+from ._base.errors import OnHold as OnHold
 from ._base.errors import PolicyError as PolicyError
 from ._base.errors import QueryError as QueryError
 from ._base.errors import StorageError as StorageError
@@ -44,16 +46,20 @@ from ._sealed.keys import unseal as unseal
 from ._sealed.messages import Hits as Hits
 from ._sealed.messages import SealedDocument as SealedDocument
 from ._sealed.token import Token as Token
+from ._search.annotations import Annotations as Annotations
+from ._search.annotations import Note as Note
 from ._search.reader import Hit as Hit
 from ._search.results import Results as Results
 from ._search.snippets import Snippet as Snippet
 from ._search.vocabulary import Words as Words
 from ._sources.documents import read as read
+from ._store.audit import AuditEntry as AuditEntry
 from ._store.credentials import Credential as Credential
 from ._store.role import Role as Role
 from ._store.store import is_url as is_url
 from ._text.document import Attachment as Attachment
 from ._text.document import Document as Document
+from ._text.document import Html as Html
 from ._text.keywords.words import keywords as keywords
 
 __version__: str

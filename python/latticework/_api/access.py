@@ -6,19 +6,25 @@ import os
 import re
 import secrets
 from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from latticework._base.arguments import expect, expect_many
 from latticework._base.errors import InputError, NotFound
 from latticework._base.files import CATALOGUE_NAME, StrPath, explained, make_folder
 from latticework._base.secrecy import discreet
-from latticework._store.credentials import NAME_PATTERN, Credential, CredentialFile, hashed
+from latticework._store.credentials import (
+    NAME_PATTERN,
+    Credential,
+    CredentialFile,
+    CredentialList,
+    hashed,
+    stamp,
+)
 from latticework._store.role import Role
 from latticework._store.store import is_url, is_vacant
 
-if TYPE_CHECKING:
-    from latticework._http.client.remote_credentials import RemoteCredentials
+_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def new_secret() -> str:
@@ -47,6 +53,28 @@ def _check_name(name: str) -> None:
         )
 
 
+def _moment(text: str) -> datetime | timedelta:
+    length = re.fullmatch(r"(\d{1,9}) ?([a-z]+)", text.strip().lower(), re.ASCII)
+    for short, unit in _UNITS.items():
+        if length and length[2] in (short, unit, unit[:-1]):
+            return timedelta(**{unit: int(length[1])})
+    moment = datetime.fromisoformat(text.strip())
+    return moment.replace(tzinfo=UTC) + timedelta(1) if len(text.strip()) <= 10 else moment
+
+
+def _end_of(expires: str | timedelta | datetime) -> str:
+    try:
+        moment = _moment(expires) if isinstance(expires, str) else expires
+        now = datetime.now(UTC)
+        end = stamp(now + moment if isinstance(moment, timedelta) else moment)
+    except (AttributeError, OverflowError, ValueError):
+        hint = "write 90min, 12h, 30d, 2w or a date such as 2030-01-31"
+        raise InputError(f"{expires!r:.80} is not a length of time or a date", hint=hint) from None
+    if end <= stamp(now):
+        raise InputError(f"the credential would have expired already, at {end}")
+    return end
+
+
 class Credentials:
     """The credentials of a server's clients. A running server obeys a change at once.
 
@@ -71,7 +99,7 @@ class Credentials:
 
             self._remote = RemoteCredentials(Session(os.fspath(path), credential, ca_file))
 
-    def _entries(self, *, may_create: bool = False) -> CredentialFile | RemoteCredentials:
+    def _entries(self, *, may_create: bool = False) -> CredentialList:
         return self._remote or CredentialFile(folder_for_serving(self._path, may_create=may_create))
 
     @property
@@ -80,11 +108,18 @@ class Credentials:
         return not self._remote and not os.path.lexists(CredentialFile(Path(self._path)).path)
 
     @discreet
-    def add(self, name: str, roles: Role | str | Iterable[Role | str]) -> str:
+    def add(
+        self,
+        name: str,
+        roles: Role | str | Iterable[Role | str],
+        *,
+        expires: str | timedelta | datetime | None = None,
+    ) -> str:
         """Make a credential with one role or several, and return its secret.
 
         Only a hash is stored, so the secret cannot be had again. `name` is what the server's log
-        calls the client. A folder that does not exist is made.
+        calls the client. A folder that does not exist is made. `expires` is a length of time, such
+        as "30d", "12h" or "2w", or a time. A date such as "2030-01-31" lasts to its end in UTC.
 
         Raises:
             StorageError: Another credential has that name.
@@ -92,14 +127,15 @@ class Credentials:
         _check_name(name)
         given = [roles] if isinstance(roles, str) else [*expect_many(roles, "roles")]
         if not given or any(role not in [*Role] for role in given):
-            raise InputError("roles must be one or more of read, write and admin")
+            raise InputError("roles must be one or more of read, review, write and admin")
+        end = None if expires is None else _end_of(expires)
         secret = new_secret()
-        self._entries(may_create=True).add(name, map(Role, given), hashed(secret))
+        self._entries(may_create=True).add(name, map(Role, given), hashed(secret), end)
         return secret
 
     def list(self) -> list[Credential]:
-        """Return each credential's name, roles and date, oldest first."""
-        return self._entries().all()
+        """Return each credential's name, roles and dates, oldest first."""
+        return [*self._entries().by_hash().values()]
 
     @discreet
     def revoke(self, name: str) -> None:

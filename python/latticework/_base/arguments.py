@@ -69,3 +69,11 @@ def whole_number(value: int, name: str, least: int, most: int) -> int:
     if not least <= number <= most or isinstance(value, bool):
         raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
     return number
+
+
+def message_ids(ids: Iterable[int]) -> list[int]:
+    """Return a caller's ids of messages as a list, or raise InputError."""
+    given = list(expect_many(ids, "ids"))
+    if set(map(type, given)) == {int} and min(given) >= 0 and max(given) < 2**63:
+        return given  # A long list is checked at once.
+    return [whole_number(number, "an id", 0, 2**63 - 1) for number in given]

@@ -38,7 +38,9 @@ class InputError(Error, ValueError):
 
 
 class QueryError(InputError):
-    """A query is malformed. The message points at the place."""
+    """A query is malformed. The message points at the place, and `span` has its start and end."""
+
+    span: tuple[int, int] | None = None
 
 
 class PolicyError(InputError):
@@ -63,6 +65,10 @@ class KeyMismatch(Error):
 
 class AccessDenied(Error):
     """The given keys do not fit a message or its policy, or a server refuses a credential."""
+
+
+class OnHold(Error):
+    """A message cannot be deleted or replaced until its hold is released."""
 
 
 class NotFound(Error, LookupError):

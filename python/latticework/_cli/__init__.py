@@ -24,6 +24,7 @@ from latticework._cli.commands import (
     demo,
     key_commands,
     reading_commands,
+    review_commands,
     seal_commands,
     search_commands,
     server_commands,
@@ -49,6 +50,12 @@ _COMMANDS: dict[Callable[..., None], str] = {
     search_commands.thread: "thread mail.lw 17 --key work.key",
     reading_commands.show: "show mail.lw 17 42 --key work.key",
     reading_commands.export: "export mail.lw folder:inbox --key work.key -o inbox.mbox",
+    review_commands.review: "review mail.lw --key work.key",
+    review_commands.tag: "tag mail.lw +privileged -todo 17 42 --key work.key",
+    review_commands.note: "note mail.lw 17 'Ask counsel.' --key work.key",
+    review_commands.hold: "hold mail.lw --query tag:privileged --key work.key",
+    review_commands.release: "release mail.lw 17 42",
+    review_commands.audit: "audit mail.lw --id 17",
     seal_commands.reseal: "reseal mail.lw --key old.key --to new.pub --into new.lw",
     archive_commands.create: "create https://mail.example.com:8420 --to work.pub",
     archive_commands.info: "info mail.lw",
@@ -75,8 +82,11 @@ _CREDENTIALS: dict[Callable[..., None], str] = {
     server_commands.list_: "credential list mail.lw",
     server_commands.revoke: "credential revoke mail.lw gateway",
 }
-_QUERY_COMMANDS = ("search", "token", "export", "watch")
-_TAKING_A_VALUE = ("-o", "--output", "--key", "--token", "--attributes", "--sort")
+# What starts an exclusion, or the removal of a tag. `-x` alone is otherwise taken for an option,
+# and so is `-oFILE` where there is such an option.
+_NEGATIONS = dict.fromkeys(("search", "watch"), r"-[^-].") | {"tag": r"-(?!h$)[^-]"}
+_NEGATIONS |= dict.fromkeys(("token", "export"), r"-[^-o].")
+_TAKING_A_VALUE = "-o", "--output", "--key", "--token", "--attributes", "--sort", "--query", "--ids"
 
 
 class _Command(TyperCommand):
@@ -131,11 +141,9 @@ def _build() -> typer.Typer:
 
 def _protect_negations(arguments: list[str]) -> list[str]:
     """Keep a query such as `-lunch` from being read as options, by a space that it ignores."""
-    if not arguments or arguments[0] not in _QUERY_COMMANDS:
+    if not arguments or arguments[0] not in _NEGATIONS:
         return arguments
-    # `-x` alone is taken for an option, and so is `-oFILE` where there is such an option.
-    negation = r"-[^-]." if arguments[0] in ("search", "watch") else r"-[^-o]."
-    protected = arguments[:1]
+    negation, protected = _NEGATIONS[arguments[0]], arguments[:1]
     for word in arguments[1:]:
         is_negation = re.match(negation, word) and protected[-1] not in _TAKING_A_VALUE
         protected.append(f" {word}" if is_negation else word)

@@ -37,7 +37,8 @@ Fields = Annotated[
         "--fields",
         metavar="NAMES",
         help="The columns, with commas between: id, date, from, to, cc, subject, source, folder, "
-        "labels, attachments, size, text, snippet, copies, any header, or a field of a record.",
+        "labels, attachments, size, text, snippet, copies, tags, notes, any header, or a field of "
+        "a record.",
     ),
 ]
 Snippets = Annotated[bool, typer.Option("--snippets", help="Show the words around the terms.")]

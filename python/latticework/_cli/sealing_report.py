@@ -36,6 +36,8 @@ def print_result(verb: str, done: "lw.Totals", ending: str) -> None:
     for what, count in counts.items():
         if count:
             print(f"{what}: {counted(count, 'message')}.")
+    if done.credentials:
+        print(f"Kept {counted(done.credentials, 'credential')}.")
     if done.unread:
         reasons = ", ".join(f"{count:,} {why}" for why, count in done.unread.most_common())
         files = counted(done.unread.total(), "attachment")

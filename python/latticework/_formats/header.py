@@ -46,6 +46,7 @@ class Kind(Enum):
     SETTLEMENT = b"LTWKSETL", "a settlement"
     CATALOGUE = b"LTWKCATL", "a catalogue"
     CREDENTIALS = b"LTWKCRED", "a server's credentials"
+    AUDIT = b"LTWKAUDT", "an archive's audit log"
     PAGE = b"LTWKPAGE", "a page of messages"
     WATCH_CURSOR = b"LTWKWCUR", "a cursor of `watch`"
     FOLLOW_CURSOR = b"LTWKFCUR", "a cursor of a followed file"
@@ -79,7 +80,7 @@ class Kind(Enum):
 
 # The format versions of the kinds that have any other than 1.
 _VERSIONS: dict[Kind, tuple[int, ...]] = dict.fromkeys(
-    (Kind.TOKEN, Kind.BATCH, Kind.SEGMENT, Kind.CATALOGUE), (1, 2)
+    (Kind.TOKEN, Kind.BATCH, Kind.SEGMENT, Kind.CATALOGUE, Kind.CREDENTIALS), (1, 2)
 ) | {Kind.SETTLEMENT: (2,)}
 
 

@@ -213,6 +213,45 @@ class Settled(Answer):
     messages: int
 
 
+class Annotation(Answer):
+    """A sealed change to a message's tags or notes, and its random mark, in hexadecimal."""
+
+    id: int
+    mark: str
+    sealed: str
+
+
+class Annotations(Answer):
+    """The next annotations, the `place` to ask after next, and how many there are in all."""
+
+    annotations: list[Annotation]
+    place: int
+    total: int
+
+
+class Held(Answer):
+    """The messages that are on hold."""
+
+    ids: list[int]
+
+
+class AuditEntry(Answer):
+    """Who did what, and when. Each of `runs` is the first and the last of some ids."""
+
+    time: str
+    who: str
+    action: str
+    runs: list[list[int]]
+
+
+class Audit(Answer):
+    """The next entries, the `place` to ask after next, and how many were damaged."""
+
+    entries: list[AuditEntry]
+    place: int
+    damaged: int
+
+
 class JobState(Answer):
     """A job's progress, with `done` and `total` in bytes."""
 
@@ -223,11 +262,13 @@ class JobState(Answer):
 
 
 class ListedCredential(Answer):
-    """A credential without its secret. `created` is in UTC."""
+    """A credential without its secret. Times are in UTC."""
 
     name: str
     roles: list[Role]
     created: str
+    expires: str | None
+    sha256: str
 
 
 class ListedCredentials(Answer):

@@ -21,6 +21,7 @@ MOST_TOKEN_BYTES = 16 << 20
 MOST_IDS = 100_000
 MOST_PAGE_IDS = 256
 MOST_DIGESTS = 4096
+MOST_ANNOTATIONS = 4096
 
 BINARY = "application/octet-stream"
 
@@ -45,6 +46,11 @@ class Route(Enum):
     SUMMARIES = "POST", "/v1/summaries", Role.READ
     SUMMARY = "GET", "/v1/summary", Role.READ
     POLICIES = "GET", "/v1/policies", Role.READ
+    ANNOTATIONS = "GET", "/v1/annotations", Role.READ
+    HELD = "GET", "/v1/holds", Role.READ
+    ANNOTATE = "POST", "/v1/annotations", Role.REVIEW
+    HOLD = "POST", "/v1/holds", Role.ADMIN
+    AUDIT = "GET", "/v1/audit", Role.ADMIN
     CREATE = "PUT", "/v1/archive", Role.ADMIN
     DELETE = "POST", "/v1/delete", Role.ADMIN
     JOB = "PUT", "/v1/jobs/{name}", Role.ADMIN
@@ -82,6 +88,7 @@ ERRORS = {
     "no_archive": ErrorCode(409, errors.NoArchive, errors.NoArchive),
     "key_mismatch": ErrorCode(409, errors.KeyMismatch, errors.KeyMismatch),
     "policy_conflict": ErrorCode(409, PolicyConflict, PolicyConflict),
+    "on_hold": ErrorCode(409, errors.OnHold, errors.OnHold),
     "taken": ErrorCode(409, errors.StorageError, NameTaken),
     "too_large": ErrorCode(413, errors.LimitExceeded, errors.LimitExceeded),
     "too_many": ErrorCode(429, errors.Unavailable),

@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from latticework._text.content import Content
 
 _EVERYTHING = Node(Operator.EVERYTHING)
+UNDECIDED = Node(Operator.PHRASE, (_EVERYTHING,))  # It leaves every message to the reader.
 
-# Gives the node for "any of these keywords".
-NodeFor = Callable[[tuple[str, ...]], Node]
+Group = tuple[str, ...] | frozenset[int]  # Keywords of which any will do, or some messages' ids.
+NodeFor = Callable[[Group], Node]
 
 
 class Clause(NamedTuple):
@@ -27,6 +28,7 @@ class Clause(NamedTuple):
         operands: What it does that to.
         words: For KEYWORD, those of which a message needs any one.
         family: For KEYWORD, what the words are expanded from. Until then they are None.
+        ids: For KEYWORD, in place of words, the messages that reviewers have marked so.
         test: For PHRASE, what the reader asks of a message that satisfies all the operands.
         finders: The ways in which it may stand in text, if it is a term that has a place.
         rule: The oldest keyword rule that can answer it.
@@ -36,12 +38,15 @@ class Clause(NamedTuple):
     operands: tuple[Clause, ...] = ()
     words: tuple[str, ...] | None = None
     family: Family | None = None
+    ids: frozenset[int] | None = None
     test: Callable[[Content], bool] | None = None
     finders: tuple[Finder, ...] = ()
     rule: int = FIRST_RULE
 
     def holds(self, content: Content) -> bool:
         """Tell whether `content` satisfies the clause."""
+        if self.ids is not None:
+            return content.id in self.ids
         if self.operator == Operator.KEYWORD:
             is_listed = not content.keywords.isdisjoint(self.words or ())
             return is_listed or bool(self.family and any(map(self.family.admits, content.keywords)))
@@ -72,7 +77,7 @@ class Clause(NamedTuple):
         if self.operator != Operator.KEYWORD:
             return Node(self.operator, tuple([x.without_words(node_for) for x in self.operands]))
         if self.words is None:
-            return Node(Operator.PHRASE, (_EVERYTHING,))
+            return UNDECIDED if self.ids is None else node_for(self.ids)
         return node_for(self.words) if self.words else Node(Operator.NOT, (_EVERYTHING,))
 
 

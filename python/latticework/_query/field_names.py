@@ -12,6 +12,7 @@ from latticework._text.keywords.fields import MAIL_FIELDS
 _ELSEWHERE = {
     "attachment": "write filename:NAME or has:attachment",
     "thread": "a thread of mail takes the id or the Message-ID of one of its messages",
+    "tag": "tags are known only to a search with the key, once some message has one",
     "is": "whether a message was read or flagged is not sealed",
     "in": "write folder:NAME",
     **dict.fromkeys(("after", "since", "newer_than"), "write date:2001-05-14.."),

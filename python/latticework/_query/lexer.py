@@ -40,7 +40,9 @@ class Token(NamedTuple):
 
     def error(self, problem: str, hint: str | None = None) -> QueryError:
         """Return an error that shows the query with carets under this token."""
-        return QueryError(f"{problem}\n{pointing_at(self.query, self.start, self.end)}", hint=hint)
+        error = QueryError(f"{problem}\n{pointing_at(self.query, self.start, self.end)}", hint=hint)
+        error.span = self.start, self.end
+        return error
 
     def at(self, character: str) -> "Token":
         """Return the place of the first `character` in this token."""

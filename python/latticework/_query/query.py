@@ -9,18 +9,18 @@ operand = (NOT | "-") operand | [field ":"] ( "(" query ")" | word | quoted )
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from latticework._base.arguments import expect
 from latticework._base.errors import InputError, LimitExceeded
-from latticework._query.clause import Clause, combine
+from latticework._query.clause import UNDECIDED, Clause, Group, combine
 from latticework._query.families import Family, Thread, stemmer
 from latticework._query.finders import Finder, Near
 from latticework._query.lexer import Token, tokens
 from latticework._query.shape import MAX_DEPTH, MAX_KEYWORDS, MAX_NODES, Node, Operator, Shape
-from latticework._query.terms import Context, term
+from latticework._query.terms import Context, Tags, term
 from latticework._text.keywords.fields import MAIL_FIELDS
 from latticework._text.keywords.words import RULE_VERSION
 
@@ -34,7 +34,9 @@ _USUAL_NEARNESS = 10
 def _shape_of(root: Clause, indices: dict[str, int]) -> Shape:
     """Return a clause's shape, and enter each new keyword in `indices`."""
 
-    def node_for(words: tuple[str, ...]) -> Node:
+    def node_for(words: Group) -> Node:
+        if isinstance(words, frozenset):
+            return UNDECIDED
         nodes = [Node(Operator.KEYWORD, (), indices.setdefault(x, len(indices))) for x in words]
         return nodes[0] if len(nodes) == 1 else Node(Operator.OR, tuple(nodes))
 
@@ -82,6 +84,11 @@ class Query:
         return len(self.keywords) <= MAX_KEYWORDS and _size(self.shape.root) <= MAX_NODES
 
     @property
+    def has_ids(self) -> bool:
+        """Whether it names tags or notes, which only the reader knows."""
+        return any(one.ids is not None for one in self._root.walk())
+
+    @property
     def threads(self) -> dict[Thread, tuple[str, ...]]:
         """The keywords of each thread that has been expanded."""
         clauses = self._root.walk()
@@ -102,11 +109,11 @@ class Query:
         """Return it with these keywords in the place of some or all of its families."""
         return dataclasses.replace(self, _root=self._root.expanded(words))
 
-    def in_groups(self) -> tuple[Shape, list[tuple[str, ...]]]:
-        """Return a small shape, and for each of its indices the keywords of which any will do."""
-        groups: dict[tuple[str, ...], int] = {}
+    def in_groups(self) -> tuple[Shape, list[Group]]:
+        """Return a small shape, and the group that each of its indices stands for."""
+        groups: dict[Group, int] = {}
 
-        def node_for(words: tuple[str, ...]) -> Node:
+        def node_for(words: Group) -> Node:
             return Node(Operator.KEYWORD, (), groups.setdefault(words, len(groups)))
 
         return Shape(self._root.without_words(node_for)), list(groups)
@@ -209,7 +216,11 @@ class _Parser:
         is_usual = context.field in MAIL_FIELDS and (
             context.field != "thread" or not clause.finders
         )
-        if context.field and self._field and not (is_usual or context.is_column):
+        if (
+            context.field
+            and self._field
+            and not (is_usual or context.is_column or clause.ids is not None)
+        ):
             self._unusual.setdefault(context.field, self._field)
         if token.kind == "word" and not context.field and token.text.isalpha() and clause.words:
             self._bare_words[clause.words[0]] = None
@@ -251,11 +262,18 @@ def _check_size(nodes: int) -> None:
         )
 
 
-def parse(text: str, language: str | None = None, *, is_as_released: bool = False) -> Query:
+def parse(
+    text: str,
+    language: str | None = None,
+    *,
+    is_as_released: bool = False,
+    tags: Callable[[], Tags] | None = None,
+) -> Query:
     """Parse a query such as `"gas price" from:sales -date:2001-03..`.
 
     With a `language`, its bare words stand for all with the same stem. `is_as_released` is for the
     query inside a token of format version 1, which read NEAR, ranges and their like as plain words.
+    `tags` is called only if the query has a term that needs them.
 
     Raises:
         QueryError: The query is malformed, or uses syntax that is not supported.
@@ -268,4 +286,4 @@ def parse(text: str, language: str | None = None, *, is_as_released: bool = Fals
         )
     if language is not None:
         stemmer(expect(language, str, "the language"))
-    return _Parser(text, Context("", False, language, is_as_released)).query()
+    return _Parser(text, Context("", False, language, is_as_released, tags and cache(tags))).query()

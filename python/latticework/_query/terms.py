@@ -1,8 +1,11 @@
 """The clause that each kind of term gives."""
 
 import re
+from collections.abc import Callable, Mapping
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import NamedTuple
+from unicodedata import normalize
 
 from latticework._query.clause import Clause, any_of, combine
 from latticework._query.families import Prefix, Range, Stem, Thread
@@ -38,6 +41,18 @@ _HAS = {"attachment": HAS_ATTACHMENT, "attachments": HAS_ATTACHMENT, "unread": H
 _SINCE_RULE_2 = frozenset({"cc", "bcc", "has", "filename", "thread"})
 
 
+class Tags(NamedTuple):
+    """The messages of each tag that an archive has ever had, and those with a note."""
+
+    tagged: Mapping[str, frozenset[int]]
+    noted: frozenset[int]
+
+
+def tag_name(text: str) -> str:
+    """Return a tag as it is stored."""
+    return normalize("NFKC", text).lower()
+
+
 class Context(NamedTuple):
     """Where a term stands.
 
@@ -46,12 +61,14 @@ class Context(NamedTuple):
         is_column: Whether the field's name is in quotes, and so only names a record's field.
         language: The language in which bare words are stemmed, if they are.
         is_as_released: Whether it is from a token of format version 1, whose terms never expand.
+        tags: What reads the archive's tags, if the reader can.
     """
 
     field: str = ""
     is_column: bool = False
     language: str | None = None
     is_as_released: bool = False
+    tags: Callable[[], Tags] | None = None
 
 
 def term(token: Token, context: Context) -> Clause:
@@ -63,6 +80,11 @@ def term(token: Token, context: Context) -> Clause:
     field, is_bare = context.field, token.kind == "word"
     if is_bare and token.text == "*" and not field:
         return Clause(Operator.EVERYTHING)
+    if context.tags and not context.is_column:
+        if field == "has" and token.text.lower() in ("note", "notes"):
+            return Clause(Operator.KEYWORD, ids=context.tags().noted)
+        if field == "tag" and (tagged := context.tags().tagged):  # Or else it is a log's field.
+            return _tag(token, tagged)
     is_column = field in _SINCE_RULE_2 and (context.is_column or context.is_as_released)
     if is_bare and not context.is_as_released:
         if expanding := _expanding(token, context, is_column):
@@ -70,6 +92,23 @@ def term(token: Token, context: Context) -> Clause:
         refuse_foreign_syntax(token, field)
     _refuse_wildcards(token, field)
     return _words(token, field) if is_column else _ruled(_exact(token, field), field, False)
+
+
+def _tag(token: Token, tagged: Mapping[str, frozenset[int]]) -> Clause:
+    """Return the clause for a tag. A slip in `-tag:privileged` must not exclude nothing."""
+    name = tag_name(token.text)
+    is_a_start = token.kind == "word" and name.endswith("*")
+    names = [x for x in tagged if (x.startswith(name[:-1]) if is_a_start else x == name)]
+    if not names:
+        close = get_close_matches(name, tagged, 1)
+        advice = (
+            f"tag:{close[0]} is probably meant"
+            if close
+            else f"the tags are {', '.join([*tagged][:20])}"
+        )
+        hint = f'{advice}; for a field of a table or a log, write "tag":'
+        raise token.error("no message has ever had this tag", hint)
+    return Clause(Operator.KEYWORD, ids=frozenset[int]().union(*map(tagged.__getitem__, names)))
 
 
 def _ruled(clause: Clause, field: str, is_column: bool) -> Clause:
@@ -90,7 +129,9 @@ def _exact(token: Token, field: str) -> Clause:
         return _words(token, field)
     if token.text.lower() not in _HAS:
         hint = 'for a kind of file, write filename:pdf; for a field of a table, write "has":'
-        raise token.error("has: takes attachment or unread", hint)
+        raise token.error(
+            "has: takes attachment or unread, or in a search with the key, note", hint
+        )
     return any_of(_HAS[token.text.lower()])
 
 

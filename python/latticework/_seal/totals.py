@@ -22,6 +22,7 @@ class Totals:
         unlocked: Those of `replaced` that now have no policy, so that the archive's key opens them.
         lost: The messages that `reseal` could not copy.
         deleted: Those that `reseal` deleted from the copy, since the original has deleted them.
+        credentials: How many of a server's credentials `reseal` has copied.
         expected: How many messages there will be, if that is known.
         unread: For each reason, how many files of the stored messages could not be read.
     """
@@ -36,6 +37,7 @@ class Totals:
     unlocked: int = 0
     lost: int = 0
     deleted: int = 0
+    credentials: int = 0
     expected: int | None = None
     unread: Counter[str] = field(default_factory=Counter)
 

@@ -8,7 +8,7 @@ from latticework._base.errors import QueryError
 from latticework._query.field_names import is_one_slip
 from latticework._text.document import Document, Summary
 
-OF_THE_HIT = "id", "snippet", "copies"
+OF_THE_HIT = "id", "snippet", "copies", "tags", "notes", "locked"
 OF_THE_SUMMARY = {
     "source": "source",
     "date": "date",
@@ -24,7 +24,25 @@ _OF_THE_DOCUMENT: dict[str, Callable[[Document], object]] = {
 }
 _HEADERS = "to", "cc", "bcc", "reply-to", "message-id", "in-reply-to", "references"
 USUAL = *OF_THE_HIT, *OF_THE_SUMMARY, *_OF_THE_DOCUMENT, *_HEADERS
-_ALSO_WORDS = "data", "dates", "gate", "label", "late", "next", "rate", "side", "test", "holder"
+_ALSO_WORDS = (
+    "data",
+    "dates",
+    "gate",
+    "label",
+    "late",
+    "next",
+    "rate",
+    "side",
+    "test",
+    "holder",
+    "tag",
+    "note",
+    "votes",
+    "nodes",
+    "blocked",
+    "flags",
+    "tabs",
+)
 
 
 def unknown_column(name: str, problem: str, others: Iterable[str] = ()) -> QueryError:

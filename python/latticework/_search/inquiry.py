@@ -136,13 +136,16 @@ class Inquiry:
                 return hits, [*map(bool, matches)]
 
     def _in_parts(self, query: Query, fields: list[list[int]]) -> tuple[Hits, list[bool]]:
-        """Answer a query that is too large for one token, by combining the answers to several."""
+        """Answer a query that is too large for one token, or has tags, by combining answers."""
         shape, groups = query.in_groups()
-        found, oldest = self._having_any(groups, query.rule)
+        keywords = [group for group in groups if isinstance(group, tuple)]
+        having, oldest = self._having_any(keywords or [()], query.rule)
+        answers = dict(zip(keywords, having, strict=False))
+        found = [answers[group] if isinstance(group, tuple) else set(group) for group in groups]
         certain, possible = shape.evaluate(found, lambda: self._having_any([()], query.rule)[0][0])
         ids = sorted(number for number in possible if number <= oldest._last_id)
         hits = Hits._of(ids, shape.exact, possible - certain, oldest._last_id, (), oldest.outdated)
-        matched = {x for group, some in zip(groups, found, strict=True) if some for x in group}
+        matched = {x for group, some in answers.items() if some for x in group}
         return hits, [any(query.keywords[i] in matched for i in indices) for indices in fields]
 
     def candidates(self, query: Query) -> Hits:
@@ -153,7 +156,7 @@ class Inquiry:
             if field.text != "thread" or not query.threads
         }
         asked = {field: indices for field, indices in fields.items() if indices}
-        answer = self._at_once if query.fits_a_token else self._in_parts
+        answer = self._at_once if query.fits_a_token and not query.has_ids else self._in_parts
         hits, matches = answer(query, [*asked.values()])
         matched = {field for field, is_met in zip(asked, matches, strict=True) if is_met}
         if unseen := [field for field in fields if field not in matched]:

@@ -18,6 +18,7 @@ from latticework._store.store import Store
 from latticework._text.document import Document, Summary
 
 if TYPE_CHECKING:
+    from latticework._search.annotations import Annotations
     from latticework._search.snippets import Snippet
 
 # The first hits are opened in this process, since the caller may want no more. Worker processes
@@ -143,6 +144,7 @@ class Reader:
     ) -> None:
         self.store, self.key, self.keyring = store, key, keyring
         self.wish = wish
+        self.annotations: Annotations | None = None  # If the wish has fields that need them.
         self._on_skip = on_skip
 
     def wishing(self, wish: Wish) -> "Reader":

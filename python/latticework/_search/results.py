@@ -3,22 +3,22 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from latticework._base.arguments import whole_number
+from latticework._base.arguments import expect, whole_number
 from latticework._base.errors import InputError
 from latticework._query import Query
 from latticework._sealed.messages import Hits
 from latticework._search import columns
 from latticework._search.reader import Hit, Reader, Wish
-from latticework._text.document import Summary
+from latticework._text.document import Document, Summary
 from latticework._text.keywords.fields import addresses
 
 if TYPE_CHECKING:
     from latticework._search.inquiry import Inquiry
+    from latticework._search.snippets import Snippet
 
 Sort = Literal["id", "-id", "date", "-date"]
 CountBy = Literal["from", "folder", "month"]
@@ -40,14 +40,6 @@ class Arrangement(NamedTuple):
         start = whole_number(offset, "offset", 0, sys.maxsize)
         most = sys.maxsize if limit is None else whole_number(limit, "limit", 0, sys.maxsize)
         return cls(sort, bool(unique), start, min(start + most, sys.maxsize))
-
-
-def instant(date: str | None) -> float | None:
-    """Return the seconds since 1970 of a summary's date. One with no zone counts as in UTC."""
-    if date is None:
-        return None
-    moment = datetime.fromisoformat(date if len(date) > 4 else f"{date}-01-01")
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 @lru_cache(1 << 14)
@@ -91,7 +83,9 @@ class Results:
     ) -> None:
         self._reader, self.candidates, self._query = _reader, _candidates, _query
         self._arrangement, self._inquiry = _arrangement, _inquiry
-        self.fields = _reader.wish.fields
+        self._typed = typed = _reader.wish.fields
+        # A name loses its quotes, unless they tell a record's `"id"` from the message's own.
+        self.fields = tuple(x if x.strip('"') in typed else x.strip('"') for x in typed)
 
     def _summarised(self) -> Iterable[Hit]:
         reader = self._reader.wishing(Wish("summary"))
@@ -112,7 +106,7 @@ class Results:
         sign, wish = -1 if sort.startswith("-") else 1, self._reader.wish
 
         def place(hit: Hit) -> tuple[bool, float, int]:
-            when = instant(hit.summary and hit.summary.date) if sort.endswith("date") else 0
+            when = (hit.summary.timestamp if hit.summary else None) if sort.endswith("date") else 0
             return when is None, sign * (when or 0), sign * hit.id
 
         page = sorted(self._summarised(), key=place)[start:end]
@@ -135,18 +129,21 @@ class Results:
 
     def _with_fields(self, hits: Iterator[Hit]) -> Iterator[Hit]:
         """Complete the fields. At the end, refuse an unusual name that no hit had."""
-        unseen = {x for x in self.fields if x not in columns.USUAL and not x.startswith('"')}
+        unseen = {x for x in self._typed if x not in columns.USUAL and not x.startswith('"')}
         last = None
         for hit in hits:
-            own = {
-                "id": hit.id,
+            own: dict[str, object] = {"id": hit.id, "copies": [*hit.copies]}
+            own |= {
                 "snippet": hit.snippet and hit.snippet.text,
-                "copies": [*hit.copies],
+                "locked": hit.locked and str(hit.locked),
             }
-            fields = {name: own.get(name, hit.fields.get(name)) for name in self.fields}
+            if annotations := self._reader.annotations:
+                notes = [note.text for note in annotations.notes(hit.id)]
+                own |= {"tags": annotations.tags(hit.id), "notes": notes}
+            fields = {name: own.get(name, hit.fields.get(name)) for name in self._typed}
             unseen = {name for name in unseen if fields[name] is None}
             last = hit.id if hit.fields else last
-            yield hit._replace(fields={name.strip('"'): value for name, value in fields.items()})
+            yield hit._replace(fields=dict(zip(self.fields, fields.values(), strict=True)))
         if last and unseen:
             documents = (x.document for x in self._reader.wishing(Wish()).hits([last]))
             records = (x._record() for x in documents if x and x.kind != "mail")
@@ -172,6 +169,13 @@ class Results:
         return (
             self._inquiry.other_forms(query) if self._inquiry and query and query.bare_words else {}
         )
+
+    def snippet(self, document: Document) -> "Snippet":
+        """Return the words of a document around the query's terms, or else how it begins."""
+        from latticework._search.snippets import snippet_of
+
+        finders = self._query.finders if self._query else ()
+        return snippet_of(expect(document, Document, "the document"), finders)
 
     def marks(self, text: str, field: str = "") -> list[tuple[int, int]]:
         """Return where the query's terms stand in `text`, which is a body or else that field."""

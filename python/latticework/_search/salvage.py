@@ -1,12 +1,13 @@
-"""Resealing: copying an archive to another key.
+"""Resealing: copying an archive to another key, or a part of it that is to be shared.
 
 Only the catalogue is read, so this also replaces an index that is damaged.
 """
 
 import os
 from collections import deque
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 
 from latticework._base.errors import Error
 from latticework._base.secrecy import SecretBytes
@@ -20,7 +21,8 @@ from latticework._sealed.batch import SKIPPED
 from latticework._sealed.body import added_labels
 from latticework._sealed.capsules import is_same_policy
 from latticework._sealed.messages import Known, Record, SealedDocument
-from latticework._search.reader import Reader, as_skip
+from latticework._search import inheritance
+from latticework._search.reader import Hit, Reader, as_skip
 from latticework._store.store import Store
 from latticework._text.document import Document
 
@@ -34,18 +36,13 @@ class _Salvage:
 
     def __init__(self, reader: Reader, copy: Store, on_skip: OnSkip, totals: Totals) -> None:
         assert reader.key is not None
-        self._store, self._keyring, self._totals = reader.store, reader.keyring, totals
+        self._keyring, self._totals = reader.keyring, totals
         self._body_key = reader.key._body_key
         self._tag_key = SecretBytes(labelled_hash("label key", self._body_key.seeds))
         self._on_skip = on_skip
         self._copied_ids = copy.last_id()
         self._later_labels: list[Item] = []
         self.deleted: list[bytes] = []  # The digests of the deleted messages met so far.
-        self.count, missing = reader.store.census()
-        if missing:
-            on_skip(
-                f"{missing:,} of the messages", f"their bodies are missing from {reader.store.name}"
-            )
 
     def skip(self, name: str, reason: str) -> None:
         """Report a message that is not copied."""
@@ -84,9 +81,9 @@ class _Salvage:
             self._later_labels.append(labels)
         return Item(digest, document, sealed, stand_in=stand_in)
 
-    def messages(self, find_in_copy: FindKnown) -> Generator[Item]:
+    def messages(self, pages: Iterable[list[Record]], find_in_copy: FindKnown) -> Generator[Item]:
         """Yield each digest in order, with its document unless that is deleted or unreadable."""
-        for page in self._store.salvage(range(1, self.count + 1)):
+        for page in pages:
             pairs = list(zip(page, self._keyring.open(page), strict=True))
             unread = [one.digest for one, found in pairs if one.digest and isinstance(found, Error)]
             in_copy = (find_in_copy(unread) if unread else None) or {}
@@ -107,21 +104,94 @@ class _Salvage:
         yield from (item for item in self._later_labels if item.digest in in_copy)
 
 
+def _copy(
+    reader: Reader,
+    pages: Iterable[list[Record]],
+    copy: Store,
+    sealer: Sealer,
+    replace: bool,
+    totals: Totals,
+    progress: OnProgress,
+) -> list[bytes]:
+    """Seal these records into `copy`, and return the digests of the deleted ones among them."""
+    assert sealer.on_skip is not None
+    salvage = _Salvage(reader, copy, sealer.on_skip, totals)
+    sealer.on_skip, messages = salvage.skip, partial(salvage.messages, pages)
+    with closing(sealer.commit(messages, copy, replace, totals, progress)) as commits:
+        for commit in commits:
+            totals._count(commit)
+            progress(totals)
+    deque(sealer.commit(salvage.later_labels, copy, False, Totals(), lambda _: None), maxlen=0)
+    return salvage.deleted
+
+
+def _delete_stale(copy: Store, deleted: list[bytes], on_skip: OnSkip) -> int:
+    """Delete what an earlier run has copied and the original has deleted since. Return how many."""
+    stale = {one.id for one in copy.known(deleted).values() if one.policy is not None}
+    for number in sorted(stale.intersection(copy.held()) if stale else ()):
+        stale.remove(number)
+        on_skip(f"message {number}", "the original has deleted it, but it is on hold in the copy")
+    if stale:
+        copy.delete(sorted(stale))
+    return len(stale)
+
+
 def reseal(
     reader: Reader, copy: Store, sealer: Sealer, replace: bool, progress: OnProgress
 ) -> Totals:
     """Seal every message that the reader can open into `copy`, with the id that it has now."""
     assert sealer.on_skip is not None
-    totals = Totals()
-    salvage = _Salvage(reader, copy, sealer.on_skip, totals)
-    totals.expected, sealer.on_skip = salvage.count, salvage.skip
-    with closing(sealer.commit(salvage.messages, copy, replace, totals, progress)) as commits:
-        for commit in commits:
-            totals._count(commit)
-            progress(totals)
-    deque(sealer.commit(salvage.later_labels, copy, False, Totals(), lambda _: None), maxlen=0)
-    # An earlier run may have copied messages that have been deleted since.
-    if stale := [one.id for one in copy.known(salvage.deleted).values() if one.policy is not None]:
-        copy.delete(stale)
-        totals.deleted = len(stale)
+    store, on_skip, (count, missing) = reader.store, sealer.on_skip, reader.store.census()
+    if missing:
+        on_skip(f"{missing:,} of the messages", f"their bodies are missing from {store.name}")
+    totals = Totals(expected=count)
+    if not copy.last_id():
+        totals.credentials = inheritance.copy_credentials(store, copy)
+    pages = store.salvage(range(1, count + 1))
+    deleted = _copy(reader, pages, copy, sealer, replace, totals, progress)
+    totals.deleted = _delete_stale(copy, deleted, on_skip)
+    inheritance.copy_review(reader, copy, sealer.key, on_skip)
+    return totals
+
+
+def share(
+    reader: Reader,
+    hits: list[Hit],
+    copy: Store,
+    sealer: Sealer,
+    replace: bool,
+    progress: OnProgress,
+) -> Totals:
+    """Seal only these hits into `copy`, and keep each other id before them free.
+
+    The digests there follow from the ids alone, so no other message has to be fetched, and the
+    copy holds nothing of one. A later call with other hits fills their ids.
+    """
+    assert sealer.on_skip is not None
+    assert reader.key is not None
+    on_skip, seeds = sealer.on_skip, reader.key._body_key.seeds
+
+    def digest_of(number: int) -> bytes:
+        return labelled_hash("shared message", seeds, number.to_bytes(8, "little"))
+
+    def pages() -> Iterator[list[Record]]:
+        following = 1
+        for page in reader.store.pages(ids):
+            records: list[Record] = []
+            for number, _, sealed in page:
+                free = range(following, number)
+                records += (Record(x, digests.gap_for(digest_of(x)), None) for x in free)
+                records.append(Record(number, digest_of(number), sealed))
+                following = number + 1
+            yield records
+
+    ids, copied = [hit.id for hit in hits if not hit.is_undecided], copy.last_id()
+    totals = Totals(expected=max(ids, default=0), lost=len(hits) - len(ids))
+    for hit in (hit for hit in hits if hit.is_undecided):
+        on_skip(f"message {hit.id}", "it does not open, so whether it is a hit cannot be decided")
+    _copy(reader, pages(), copy, sealer, replace, totals, progress)
+    if copied:
+        [live] = reader.store.search([reader.key.token("*")], "auto", None)
+        gone = set(range(1, copied + 1)).difference(live)
+        totals.deleted = _delete_stale(copy, [*map(digest_of, gone)], on_skip)
     return totals

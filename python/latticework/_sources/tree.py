@@ -76,7 +76,9 @@ def _read_file_at(place: Place, stop: Stop | None = None) -> Found:
 
 
 def _is_part_of_archive(name: str) -> bool:
-    return name in ("lock", "segments") or name.startswith((CATALOGUE_NAME, "credentials."))
+    return name in ("lock", "segments") or name.startswith(
+        (CATALOGUE_NAME, "credentials.", "audit.")
+    )
 
 
 class _Folder(NamedTuple):

@@ -13,17 +13,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from latticework._base.errors import FormatError, LimitExceeded, NotFound, StorageError
 from latticework._base.files import explained, new_file
-from latticework._formats.header import Kind, payload_of, wrap
+from latticework._formats.header import Kind, payload_of, version_of, wrap
 from latticework._store.role import Role
 
 FILE_NAME = "credentials"
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$"  # Safe in a log and in a URL.
 HASH_PATTERN = "^[0-9a-f]{64}$"
-_TIME_PATTERN = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
+TIME_PATTERN = "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$"
 _MOST_CREDENTIALS = 10_000
 
 
@@ -32,32 +32,60 @@ class NameTaken(StorageError):
 
 
 class Credential(NamedTuple):
-    """One client of a server, without its secret. `created` is like 2026-01-05T09:00:00Z."""
+    """One client of a server, without its secret. Times are like 2026-01-05T09:00:00Z."""
 
     name: str
     roles: tuple[Role, ...]
     created: str
+    expires: str | None = None
+
+    @property
+    def has_expired(self) -> bool:
+        """Whether a server refuses it by now."""
+        return self.expires is not None and self.expires <= stamp(datetime.now(UTC))
 
     def allows(self, role: Role) -> bool:
         """Tell whether it may do what needs that role. An administrator may do everything."""
-        return role in self.roles or Role.ADMIN in self.roles
+        is_implied = Role.ADMIN in self.roles or (role == Role.READ and Role.REVIEW in self.roles)
+        return is_implied or role in self.roles
+
+
+class CredentialList(Protocol):
+    """The credentials in a folder, or behind a server."""
+
+    def by_hash(self) -> dict[str, Credential]:
+        """Return each credential under the hash of its secret, oldest first."""
+
+    def add(self, name: str, roles: Iterable[Role], sha256: str, expires: str | None) -> None:
+        """Store a credential. Repeating the very same call changes nothing."""
+
+    def revoke(self, name: str) -> None:
+        """Remove a credential, or raise NotFound."""
+
+
+def stamp(moment: datetime) -> str:
+    """Return a time as credentials have it."""
+    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def hashed(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _entry(name: str, roles: list[str], created: str, sha256: str) -> tuple[str, Credential]:
+def _entry(
+    name: str, roles: list[str], created: str, sha256: str, expires: str | None = None
+) -> tuple[str, Credential]:
     """Check the fields of one JSON object in the file, or raise TypeError or ValueError."""
-    fields = (NAME_PATTERN, name), (_TIME_PATTERN, created), (HASH_PATTERN, sha256)
+    times = ((TIME_PATTERN, time) for time in (created, created if expires is None else expires))
+    fields = (NAME_PATTERN, name), (HASH_PATTERN, sha256), *times
     if not isinstance(roles, list) or not all(re.fullmatch(*one, re.ASCII) for one in fields):
         raise ValueError
-    return sha256, Credential(name, tuple(map(Role, roles)), created)
+    return sha256, Credential(name, tuple(map(Role, roles)), created, expires)
 
 
 def _decode(data: bytes, name: str) -> dict[str, Credential]:
     payload = payload_of(Kind.CREDENTIALS, data, name)
-    if data != wrap(Kind.CREDENTIALS, None, payload):
+    if data != wrap(Kind.CREDENTIALS, None, payload, version_of(data)):
         raise FormatError(f"{name} is malformed: credentials have a blank header")
     try:
         if not isinstance(listed := json.loads(payload), list):
@@ -96,13 +124,12 @@ class CredentialFile:
         """Look a secret up. The time that this takes depends on its hash, which is no secret."""
         return self.by_hash().get(hashed(secret))
 
-    def add(self, name: str, roles: Iterable[Role], sha256: str) -> None:
+    def add(self, name: str, roles: Iterable[Role], sha256: str, expires: str | None) -> None:
         """Store a credential. Repeating the very same call changes nothing."""
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        new = Credential(name, tuple(sorted(set(roles))), now)
+        new = Credential(name, tuple(sorted(set(roles))), stamp(datetime.now(UTC)), expires)
         with self._changing() as entries:
             for old_hash, old in entries.items():
-                if (old_hash, old.name, old.roles) == (sha256, name, new.roles):
+                if (old_hash, old._replace(created=new.created)) == (sha256, new):
                     return
                 if old.name == name or old_hash == sha256:
                     raise NameTaken(
@@ -131,9 +158,11 @@ class CredentialFile:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
             yield (entries := dict(self.by_hash()))
-            listed = [one._asdict() | {"sha256": sha256} for sha256, one in entries.items()]
+            fields = (one._asdict() | {"sha256": sha256} for sha256, one in entries.items())
+            listed = [{k: v for k, v in one.items() if v is not None} for one in fields]
+            version = 1 + any(x.expires or Role.REVIEW in x.roles for x in entries.values())
             with new_file(self.path, replaces=Kind.CREDENTIALS.magic) as file:
-                file.write(wrap(Kind.CREDENTIALS, None, json.dumps(listed).encode()))
+                file.write(wrap(Kind.CREDENTIALS, None, json.dumps(listed).encode(), version))
                 if os.geteuid() == 0:  # Root's umask must not keep the server from reading it.
                     os.fchown(file.fileno(), os.fstat(folder).st_uid, -1)
         finally:

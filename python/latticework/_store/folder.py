@@ -15,10 +15,12 @@ from latticework._base.files import StrPath
 from latticework._index.kinds import Scan, Scanner, usual_index
 from latticework._index.segment import BlockList, Census
 from latticework._sealed import digests
+from latticework._sealed.annotation import KEY_HOLDER, AnnotationPage, SealedAnnotation
 from latticework._sealed.batch import SealedBatch
-from latticework._sealed.messages import Hits, Known, Record
+from latticework._sealed.messages import Hits, Known, Record, SealedDocument
 from latticework._sealed.settlement import Group, Settlement
 from latticework._sealed.token import Token
+from latticework._store.audit import AuditLog, AuditPage
 from latticework._store.pages import Pager
 from latticework._store.snapshot import Scope, Snapshot, State
 from latticework._store.sqlite import catalogue, database
@@ -34,6 +36,7 @@ from latticework._store.store import (
 )
 
 if TYPE_CHECKING:
+    from latticework._store.credentials import CredentialFile
     from latticework._store.writer import Writer
 
 POLL_SECONDS = 0.2
@@ -119,7 +122,9 @@ class Folder(Store):
         snapshot = self.snapshot()
         near = (x for x in snapshot.segments if x.ids[0] <= last and first <= x.ids[-1])
         with _hint_on_damage():
-            return [one for x in near for one in x.summaries(wanted, snapshot.state.deleted)]
+            lists = [one for x in near for one in x.summaries(wanted, snapshot.state.deleted)]
+        AuditLog(self.path, self.header).record("listed", (n for one in lists for n in one.ids))
+        return lists
 
     def word_lists(self) -> list[BlockList]:
         with self.reading() as (view, snapshot):
@@ -179,10 +184,47 @@ class Folder(Store):
                     raise NotFound(digests.why_absent(view.digest(number), number, self.name))
 
     def pages(self, ids: Iterable[int]) -> Iterator[list[Record]]:
-        return Pager(self.header.key_id).pages(ids, self.reading)
+        return self._audited(Pager(self.header.key_id).pages(ids, self.reading))
 
     def salvage(self, ids: Iterable[int]) -> Iterator[list[Record]]:
-        return Pager(self.header.key_id).pages(ids, self._reading_without_index)
+        return self._audited(Pager(self.header.key_id).pages(ids, self._reading_without_index))
+
+    def _audited(self, pages: Iterator[list[Record]]) -> Iterator[list[Record]]:
+        for page in pages:
+            ids = (one.id for one in page if isinstance(one.sealed, SealedDocument))
+            AuditLog(self.path, self.header).record("fetched", ids)
+            yield page
+
+    def audit(self, after: int) -> AuditPage:
+        return AuditLog(self.path, self.header).page(after)
+
+    def credentials(self) -> CredentialFile:
+        from latticework._store.credentials import CredentialFile
+
+        return CredentialFile(self.path)
+
+    def annotations(self, after: int) -> AnnotationPage:
+        with catalogue.transaction(self.catalogue) as view:
+            return view.review.page(after)
+
+    def annotate(self, annotations: Sequence[SealedAnnotation]) -> None:
+        with self._writing() as writer:
+            ids = [one.id for one in annotations if one.id != KEY_HOLDER]
+            self._require(ids, self._snapshot_for(writer), is_writer=True)
+            writer.annotate(annotations)
+
+    def held(self) -> list[int]:
+        with catalogue.transaction(self.catalogue) as view:
+            return view.review.held()
+
+    def hold(self, ids: Sequence[int], is_held: bool) -> None:
+        with self._writing() as writer:
+            self._require(ids, self._snapshot_for(writer), is_writer=True)
+            writer.hold(set(ids), is_held)
+
+    def _snapshot_for(self, writer: Writer) -> Snapshot:
+        cached = self._cached
+        return Snapshot(self.path, writer.state, cached.snapshot.segments if cached else ())
 
     @contextmanager
     def _reading_without_index(self) -> Iterator[tuple[catalogue.Catalogue, None]]:
@@ -212,7 +254,7 @@ class Folder(Store):
 
     def delete(self, ids: Sequence[int], *, deleted_ok: bool = False) -> None:
         with self._writing() as writer:
-            snapshot = Snapshot(self.path, writer.state)
+            snapshot = self._snapshot_for(writer)
             if deleted_ok:
                 ids = [x for x in ids if x in snapshot or not 0 < x < writer.state.next_id]
             self._require(ids, snapshot, is_writer=True)

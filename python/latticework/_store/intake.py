@@ -24,6 +24,7 @@ class Intake:
     def __init__(self, batch: SealedBatch, view: Catalogue, next_id: int, replace: bool) -> None:
         self._batch = batch
         self._may_replace = replace
+        self._heirs: dict[int, int] = {}  # For each replaced message, the number of its entry.
         self.next_id = next_id
         self.ids: list[int] = []
         self.stored: list[bool] = []
@@ -77,6 +78,7 @@ class Intake:
         if not self._may_replace:
             raise PolicyConflict.between(f"message {held.id}", held.policy, policy)
         self.replaced.add(held.id)
+        self._heirs[held.id] = len(self.ids)
         return None
 
     def _take_labels(self, entry: Entry, start: int, view: Catalogue) -> None:
@@ -108,7 +110,9 @@ class Intake:
 
     def record(self, draft: Draft) -> None:
         """Make the changes to the catalogue."""
-        for number in self.replaced:
+        for number, entry in self._heirs.items():
+            annotations = [*draft.review.annotations(number)]
+            draft.review.add(one._replace(id=self.ids[entry]) for one in annotations)
             draft.erase(number)
             draft.set_digest(number, digests.replaced())
         for name in self._capsule_ids():

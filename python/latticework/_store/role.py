@@ -4,8 +4,9 @@ from enum import StrEnum
 
 
 class Role(StrEnum):
-    """What a credential allows: to search and fetch, to add mail, or to do everything."""
+    """What a credential allows: to search and fetch, to tag as well, to add mail, or all."""
 
     READ = "read"
+    REVIEW = "review"
     WRITE = "write"
     ADMIN = "admin"

@@ -7,7 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from latticework._base.compute import memory_bytes
 from latticework._base.errors import FormatError, KeyMismatch, NotFound
@@ -15,12 +15,17 @@ from latticework._base.files import StrPath, explained, path_text
 from latticework._formats.header import Header
 from latticework._index.layout import IndexName
 from latticework._index.segment import BlockList
+from latticework._sealed.annotation import AnnotationPage, SealedAnnotation
 from latticework._sealed.batch import SealedBatch
 from latticework._sealed.digests import is_placeholder
 from latticework._sealed.messages import Hits, Known, Record, SealedDocument
 from latticework._sealed.settlement import Group, Settlement
 from latticework._sealed.token import Token
+from latticework._store.audit import AuditPage
 from latticework._store.snapshot import Scope
+
+if TYPE_CHECKING:
+    from latticework._store.credentials import CredentialList
 
 Progress = Callable[[int, int], None]
 
@@ -239,6 +244,30 @@ class Store(Sink):
     @abstractmethod
     def summaries(self, ids: Sequence[int]) -> list[BlockList]:
         """Return the summaries of the settled blocks that have many of these messages."""
+
+    @abstractmethod
+    def annotations(self, after: int) -> AnnotationPage:
+        """Return the next annotations after a place, which is 0 at the start."""
+
+    @abstractmethod
+    def annotate(self, annotations: Sequence[SealedAnnotation]) -> None:
+        """Append those annotations that are new, or raise NotFound for a message that is gone."""
+
+    @abstractmethod
+    def held(self) -> list[int]:
+        """Return the messages that are on hold."""
+
+    @abstractmethod
+    def hold(self, ids: Sequence[int], is_held: bool) -> None:
+        """Put messages on hold, or release them."""
+
+    @abstractmethod
+    def audit(self, after: int) -> AuditPage:
+        """Return the next entries of the audit log after a place, which is 0 at the start."""
+
+    @abstractmethod
+    def credentials(self) -> CredentialList:
+        """Return the credentials of its server."""
 
     @abstractmethod
     def verify(self, threads: int | None, progress: Progress) -> None:

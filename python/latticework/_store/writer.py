@@ -9,18 +9,21 @@ import shutil
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from latticework._base.errors import DISK_FULL_HINT, KeyMismatch, StorageError
+from latticework._base.errors import DISK_FULL_HINT, KeyMismatch, OnHold, StorageError
 from latticework._base.files import explained, make_folder, publish, sync_folder, temporary_name
 from latticework._formats.header import Header
 from latticework._index import merge_plan, segment
 from latticework._index.kinds import AnySegment, open_segment, segment_type_for
 from latticework._index.segment import SegmentEntry
+from latticework._sealed.annotation import KEY_HOLDER, SealedAnnotation
 from latticework._sealed.batch import SealedBatch
 from latticework._sealed.settlement import Settlement
 from latticework._store import lock
+from latticework._store.audit import AuditLog
 from latticework._store.intake import Intake
 from latticework._store.snapshot import VERSION, State
 from latticework._store.sqlite import catalogue, erasure
@@ -90,12 +93,22 @@ def remove_orphans(path: Path, state: State) -> None:
             file.unlink()
 
 
+def _refuse_held(view: catalogue.Catalogue, ids: set[int], done: str) -> None:
+    if held := sorted(ids.intersection(view.review.held()) if ids else ()):
+        which = " ".join(map(str, held[:10])) + " ..." * (len(held) > 10)
+        raise OnHold(
+            f"{len(held):,} message(s) are on hold ({which}), so nothing was {done}",
+            hint="leave them out, or have an administrator run `latticework release`",
+        )
+
+
 class Writer:
     """Changes an archive. Whoever makes one must hold the archive's write lock."""
 
     def __init__(self, path: Path, header: Header) -> None:
         self._path = path
         self._catalogue = path / catalogue.FILE_NAME
+        self._audit = AuditLog(path, header)
         self._mapped: dict[SegmentEntry, AnySegment] = {}
         with catalogue.transaction(self._catalogue, is_writer=True) as view:
             self.state = view.state()
@@ -111,6 +124,7 @@ class Writer:
         """Commit what is new in a batch: messages, their labels, and with `replace`, policies."""
         with catalogue.transaction(self._catalogue, is_writer=True) as view:
             intake = Intake(batch, view, self.state.next_id, replace)
+            _refuse_held(view, intake.replaced, "replaced")
         kind = segment_type_for(batch._index)
         pieces = kind.placed(batch._index, intake.placements)
         index_bytes, body_bytes = sum(piece.nbytes for piece in pieces), intake.body_bytes
@@ -124,9 +138,9 @@ class Writer:
                 rank=max(self.state.rank, kind.rank * bool(pieces)),
             ) as draft:
                 intake.record(draft)
-        if (
-            intake.replaced
-        ):  # Their old bodies, and their blocks' lists, may be open to more readers.
+            self._audit.record("added", compress(intake.ids, intake.stored))
+            self._audit.record("deleted", intake.replaced)
+        if intake.replaced:  # Their old bodies, and their blocks' lists, may have more readers.
             erasure.finish(self._catalogue)
             for one in self._open(self.state.segments):
                 if one.has_lists and not intake.replaced.isdisjoint(one.ids):
@@ -171,9 +185,24 @@ class Writer:
         """Erase these messages' bodies and hide their keywords. They must all be there."""
         deleted, messages = self.state.deleted | ids, self.state.messages - len(ids)
         with self._commit(deleted=deleted, messages=messages) as draft:
+            _refuse_held(draft, ids, "deleted")
             for number in ids:
                 draft.erase(number)
+        self._audit.record("deleted", ids)
         erasure.finish(self._catalogue)
+
+    def annotate(self, annotations: Sequence[SealedAnnotation]) -> None:
+        """Append annotations, unless their messages have them. Those must all be there."""
+        self._require_room(3 * sum(len(one.sealed) for one in annotations))
+        with self._commit() as draft:
+            draft.review.add(annotations)
+        self._audit.record("annotated", {one.id for one in annotations} - {KEY_HOLDER})
+
+    def hold(self, ids: set[int], is_held: bool) -> None:
+        """Protect messages from deletion, or release them. They must all be there."""
+        with self._commit() as draft:
+            draft.review.set_held(ids, is_held)
+        self._audit.record("held" if is_held else "released", ids)
 
     def erase_hidden(self) -> None:
         """Write each segment that has deleted messages again without them, and merge nothing."""

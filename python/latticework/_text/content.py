@@ -33,7 +33,7 @@ from latticework._text.keywords.words import (
 )
 from latticework._text.limits import MAX_KEYWORDS, TOO_LARGE, check_header_size
 from latticework._text.mail import facts
-from latticework._text.mail.contents import File, Passage, contents
+from latticework._text.mail.contents import File, Passage, Unread, contents
 from latticework._text.mail.headers import decode_words, read_head
 from latticework._text.utf8 import head, pieces, without_colours
 
@@ -80,13 +80,15 @@ class Content:
     Attributes:
         keywords: Everything that is sealed for the document. Each can be encoded as UTF-8, and
             none is empty or holds a line feed.
+        id: Its id in the archive that it was opened from.
         date: Its date in ISO 8601, if it has one.
         unread: For each part of it whose text could not be read, the reason.
         summary: Its summary, if that was asked for. A head is then read only once.
         numbers: The values of each field of a record that are numbers.
     """
 
-    def __init__(self, keeps_text: bool) -> None:
+    def __init__(self, number: int | None, keeps_text: bool) -> None:
+        self.id = number
         self.keywords: set[str] = set()
         self.date: str | None = None
         self.unread: list[str] = []
@@ -182,7 +184,7 @@ class Content:
             elif isinstance(found, File):
                 names.append(found.name)
                 self.keywords.update([HAS_ATTACHMENT] * (not found.is_embedded))
-            else:
+            elif isinstance(found, Unread):
                 self.unread.append(found.reason)
             del found  # The next part must not be read while this one is held.
         words, self._optional = self._optional, set()  # Names get room however many words came.
@@ -246,7 +248,7 @@ def extract(document: Document, *, keeps_text: bool = True, summarises: bool = F
     """
     if len(document.data) > limits.MAX_MESSAGE_BYTES:
         raise LimitExceeded(f"the message has {len(document.data):,} bytes: {TOO_LARGE}")
-    content = Content(keeps_text)
+    content = Content(document.id, keeps_text)
     for folder in document.folders:
         content._add(folder_keywords(folder))
     content._add(filter(None, (whole_keyword("label", label) for label in document.labels)))

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from dataclasses import field as attribute
+from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -46,12 +47,39 @@ class Summary(NamedTuple):
     fingerprint: str = ""
     conversation: str = ""
 
+    @property
+    def timestamp(self) -> float | None:
+        """Its date in seconds since 1970. One with no zone counts as in UTC."""
+        if self.date is None:
+            return None
+        moment = datetime.fromisoformat(self.date if len(self.date) > 4 else f"{self.date}-01-01")
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
 
 class Attachment(NamedTuple):
     """A file of a message. `name` is its sender's text, which may be empty and is no safe path."""
 
     name: str
     data: bytes
+
+    @property
+    def safe_name(self) -> str:
+        """Its name without folders, leading dots, or characters that could mislead."""
+        from latticework._text.mail.safe_name import safe_name
+
+        return safe_name(self.name)
+
+
+class Html(NamedTuple):
+    """A body in HTML, as its sender wrote it. It must be sanitised before it is shown.
+
+    Attributes:
+        source: The markup.
+        pictures: The bytes of each part that has a Content-ID, under that id.
+    """
+
+    source: str
+    pictures: dict[str, bytes]
 
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
@@ -210,6 +238,23 @@ class Document:
         data = self._message()
         found = contents(data, read_head(data), reads_files=False)
         return [Attachment(x.name, x.data) for x in found if type(x) is File and not x.is_inner]
+
+    def html(self) -> Html | None:
+        """Return its body in HTML, if it is mail that has one."""
+        from latticework._text.mail.contents import File, Markup, contents
+        from latticework._text.mail.headers import read_head
+
+        data, sources, pictures = self._message(), [], {}
+        for found in contents(data, read_head(data), reads_files=False, with_markup=True):
+            if type(found) is Markup:
+                sources.append(found.source)
+            elif type(found) is File and found.content_id:
+                pictures[found.content_id] = found.data
+        return Html("\n".join(sources), pictures) if sources else None
+
+    def all_headers(self) -> list[tuple[str, str]]:
+        """Return the name and the decoded text of each of its headers, in order."""
+        return self._head().listed()
 
     def summary(self) -> Summary:
         """Return its source, date, sender and subject, which is quicker than asking for each."""

@@ -3,13 +3,14 @@
 None needs a secret key, but `delete` and `compact` settle the index if they are given it.
 """
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import latticework as lw
-from latticework._cli import options
+from latticework._cli import options, selection
 from latticework._cli.key_files import load_keys
 from latticework._cli.terminal import (
     EXPERIMENTAL,
@@ -62,6 +63,8 @@ def info(archive: options.Place) -> None:
     if held.blocks_with_residue:
         blocks = counted(held.blocks_with_residue, "open block")
         lines["Residue"] = f"{blocks} may show words of deleted messages, until `compact --key`"
+    if on_hold := len(opened.held()):
+        lines["On hold"] = f"{on_hold:,}"
     if held.gaps:
         lines["Not copied"] = f"{held.gaps:,}, whose ids are kept for `reseal` or `seal` to fill"
     for name, value in lines.items():
@@ -96,33 +99,53 @@ def _finish(opened: "lw.Archive", skips: Skips) -> None:
         raise typer.Exit(SKIPPED)
 
 
+def _confirm(question: str) -> None:
+    print(printable(f"{question} for good? [y/N] "), end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not (sys.stdin and sys.stdin.isatty() and answer):
+        note("")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise lw.Error("nothing was deleted", hint=None if answer else "in a script, add --yes")
+
+
 def delete(
     archive: options.Place,
-    ids: options.Ids,
+    ids: selection.SomeIds = None,
+    query: selection.ByQuery = None,
+    path: selection.IdFile = None,
     key: options.OptionalKey = None,
     attributes: options.Attributes = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the ids, and delete nothing.")
     ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="With --query, do not ask first.")] = False,
     threads: options.Threads = None,
 ) -> None:
     """Delete messages for good: all of those named, or none.
 
     Their bodies are erased and their keywords hidden at once. With --key the keywords are erased
     too; without it, `compact --key` does that later. Sealing a deleted message again does not bring
-    it back.
+    it back. With --query, it shows the count and asks first. A message on hold stops all of it.
     """
+    selection.check_choice(ids, query, path, key)
     opened, skips = lw.Archive.open(archive), Skips()
     secret, others = _keys_for_settling(opened, key, attributes)
-    listed = f"{counted(len(set(ids)), 'message')}: {' '.join(map(str, sorted(set(ids))))}"
-    if dry_run:
+    ids = selection.chosen(opened, ids, query, path, (secret, others), skips)
+    listed = f"{counted(len(ids), 'message')}: {selection.listed(ids)}".removesuffix(": ")
+    is_asked = query is not None and bool(ids) and not yes
+    if dry_run or is_asked:
         opened.require(ids)
+        if held := sorted(set(ids).intersection(opened.held())):
+            problem = f"{counted(len(held), 'message')} on hold: {selection.listed(held)}"
+            raise lw.OnHold(f"nothing can be deleted, with {problem}", hint="leave those out")
+    if dry_run:
         print(f"Would delete {listed}")
-        return
+        return skips.finish()
+    if is_asked:
+        _confirm(f"Delete {len(ids):,} of the {counted(len(opened), 'message')} in {archive}")
     opened.delete(ids, secret, attributes=others, on_skip=skips, threads=threads)
     print(f"Deleted {listed}")
-    if secret:
-        _finish(opened, skips)
+    return _finish(opened, skips) if secret else None
 
 
 def compact(

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import latticework as lw
-from latticework._cli import options
+from latticework._cli import options, selection
 from latticework._cli.key_files import load_keys, require_a_key
 from latticework._cli.questions import check_question, load_token, name_uncovered, with_warnings
 from latticework._cli.terminal import (
@@ -48,6 +48,7 @@ def show(
     require_a_key(key, attributes)
     opened, skips = lw.Archive.open(archive), Skips()
     secret, others = load_keys(opened, key, attributes)
+    annotations = opened.annotations(secret) if secret else None
     for position, hit in enumerate(opened.hits(ids, secret, attributes=others, on_skip=_fail)):
         if hit.locked and len(ids) == 1:
             raise hit.locked
@@ -60,7 +61,12 @@ def show(
         if document.kind == "mail":
             names = "Date", "From", "To", "Cc", "Subject"
             fields.update(zip(names, document.headers(*names), strict=True))
-        head = "".join(printable(f"{k + ':':9}{text}") + "\n" for k, text in fields.items() if text)
+        lines = [*fields.items()]
+        if annotations:
+            lines.append(("Tags", " ".join(annotations.tags(hit.id))))
+            notes = annotations.notes(hit.id)
+            lines += (("Note", f"{' '.join(x.text.split())} ({x.author})") for x in notes)
+        head = "".join(printable(f"{k + ':':9}{text}") + "\n" for k, text in lines if text)
         print(
             "\n" * (position > skips.count) + head + "\n" + printable_lines(document.text).rstrip()
         )
@@ -88,7 +94,8 @@ def export(
             "-o",
             "--output",
             metavar="PATH",
-            help="A folder for ID.eml files; a new file NAME.mbox; or - for an mbox on stdout.",
+            help="A folder for ID.eml files; a new file NAME.zip, NAME.mbox or, for lines of logs, "
+            "NAME.txt; or - for an mbox on stdout.",
         ),
     ],
     query: options.OptionalQuery = None,
@@ -102,6 +109,7 @@ def export(
             help="A message, in place of the query. It may be repeated.",
         ),
     ] = None,
+    path: selection.IdFile = None,
     key: options.OptionalKey = None,
     token: options.TokenPath = None,
     attributes: options.Attributes = None,
@@ -120,8 +128,9 @@ def export(
         raise UsageError("raw mail can steer a terminal", hint="use -o PATH, or `latticework show`")
     if output.suffix.lower() == ".eml" and not output.is_dir():
         raise UsageError(f"{output} would be a folder of ID.eml files", hint="name a folder")
-    if ids and (query is not None or token is not None):
+    if (ids or path) and (query is not None or token is not None):
         raise UsageError("give either a query, --token FILE or --id ID")
+    ids = [*(ids or ()), *(selection.read_ids(path) if path else ())]
     if not ids:
         _refuse_numbers(query)
         check_question(query, token, key, stem)
@@ -139,15 +148,15 @@ def export(
     )
     with progress("Exporting") as update:
 
-        def documents() -> Iterator["lw.Document"]:
+        def documents() -> Iterator["lw.Hit"]:
             for done, hit in enumerate(with_warnings(found, bool(key))):
                 update(done, len(found.candidates))
-                if hit.document is not None:
-                    yield hit.document
-                elif hit.locked:
+                if hit.locked:
                     _skip_locked(hit, skips)
+                yield hit
 
-        count = lw.export(documents(), sys.stdout.buffer if str(output) == "-" else output)
+        target = sys.stdout.buffer if str(output) == "-" else output
+        count = lw.export(documents(), target, query=query and query.strip())
     note(f"Exported {counted(count, 'message')} to {output}.")
     name_uncovered(found.candidates, skips)
     skips.finish()

@@ -341,6 +341,10 @@ def reseal(
             metavar="NEW.key", help="The new secret key, in place of --to. It seals settled blocks."
         ),
     ] = None,
+    query: Annotated[
+        str | None,
+        typer.Option("--query", metavar="QUERY", help="Copy only its hits, as a part to share."),
+    ] = None,
     index: options.Index = None,
     attributes: options.Attributes = None,
     replace: options.Replace = False,
@@ -348,9 +352,10 @@ def reseal(
     threads: options.Threads = None,
     report: options.ShowReport = False,
 ) -> None:
-    """Copy an archive to a new key or parameter set.
+    """Copy an archive to a new key or parameter set, or share a part of it.
 
-    Sources, folders, labels, ids and deletions are kept. The old archive is not changed. Only its
+    Sources, folders, labels, ids and deletions are kept. So are tags, notes, holds and credentials,
+    except with --query. The old archive is not changed. Only its
     bodies are read, so this also repairs a damaged index. Mail under a policy keeps it. To index
     that mail again it must be opened, so it is named and skipped unless --attributes fit it.
     Its id is kept free, for a later run that has the right keys.
@@ -370,13 +375,20 @@ def reseal(
     secret, others = load_keys(old, key, attributes)
     settler = load_protected(lw.SecretKey, new_key) if new_key else None
     public = settler.public if settler else lw.PublicKey.load(to or Path())
-    new = _existing(into, public, credential) or _created(into, public, credential)
     assert secret is not None
+    if query is not None and public.key_id == old.key_id:
+        raise UsageError("a part is shared under another key, since this one opens all the mail")
+    if query is not None and not old.hits(query, secret, attributes=others).candidates:
+        raise lw.InputError("the query has no hits, so there is nothing to share")
+    new = _existing(into, public, credential) or _created(into, public, credential)
     copy = partial(
         old.reseal, new, secret, settler or public, index=options.index_name(index), on_skip=skips
     )
     run_and_tell(
-        partial(copy, attributes=others, replace=replace, device=device, threads=threads), into
+        partial(
+            copy, query=query, attributes=others, replace=replace, device=device, threads=threads
+        ),
+        into,
     )
     suggest_settling(new, into)
     skips.finish()

@@ -39,12 +39,15 @@ def _bare_line(style: Format, number: int) -> str:
     return f'{{"id": {number}}}' if style == Format.JSON else str(number)
 
 
+def _csv_row(hit: "lw.Hit") -> dict[str, object]:
+    return {**hit.fields, **({"subject": "(locked)"} if hit.locked else {})}
+
+
 def _write_hits(found: "lw.Results", style: Format, has_key: bool) -> int:
     """Print the hits, and return their number."""
     hits, total = with_warnings(found, has_key), 0
     if style == Format.CSV:
-        names = [name.strip('"') for name in found.fields]
-        return lw.write_csv((hit.fields for hit in hits), sys.stdout, names)
+        return lw.write_csv(map(_csv_row, hits), sys.stdout, found.fields)
     for line in map(
         listing.lister(style, max(found.candidates, default=0), bool(found.fields)), hits
     ):

@@ -135,22 +135,27 @@ def add(
     role: Annotated[
         list[lw.Role],
         typer.Option(
-            help="read: search and fetch. write: add mail. admin: everything. "
+            help="read: search and fetch. review: tag as well. write: add mail. admin: everything. "
             "It may be given more than once."
         ),
     ],
+    expires: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="After 12h, 30d or 2w, or at the end of a date."),
+    ] = None,
 ) -> None:
     """Make a credential, and print it. Only its hash is stored. A server takes it at once."""
-    print(lw.Credentials(archive).add(name, role), flush=True)
+    print(lw.Credentials(archive).add(name, role, expires=expires), flush=True)
     note(f"That is the credential {name}, for LATTICEWORK_CREDENTIAL. It cannot be shown again.")
 
 
 def list_(archive: options.Place) -> None:
-    """List each credential's name, roles and date."""
+    """List each credential's name, roles and dates."""
     entries = lw.Credentials(archive).list()
     width = max((len(one.name) for one in entries), default=0)
-    for name, roles, created in entries:
-        print(printable(f"{name:{width}}  {','.join(roles):10}  {created}"))
+    for one in entries:
+        end = f"  {'expired' if one.has_expired else 'expires'} {one.expires}" * bool(one.expires)
+        print(printable(f"{one.name:{width}}  {','.join(one.roles):10}  {one.created}{end}"))
     if not entries:
         note("There are no credentials.")
 

@@ -17,18 +17,23 @@ from latticework._base.compute import scheduler
 from latticework._base.errors import Error, KeyMismatch, LimitExceeded, StorageError
 from latticework._formats.header import Buffer, Header
 from latticework._http import answers, protocol
+from latticework._http.client.remote_credentials import RemoteCredentials
 from latticework._http.client.session import Session
 from latticework._http.protocol import Route
 from latticework._index.segment import BlockList
+from latticework._sealed.annotation import KEY_HOLDER, AnnotationPage, SealedAnnotation
 from latticework._sealed.messages import Hits, Known, Record
 from latticework._sealed.settlement import Group, Settlement
 from latticework._sealed.token import KEY_BYTES, Token, split_keys
+from latticework._store.audit import AuditEntry, AuditPage
 from latticework._store.snapshot import Scope
 from latticework._store.store import Appetite, Commit, PolicyUse, Progress, Store, Summary
 from latticework._text.keywords.words import FIRST_RULE
 
 if TYPE_CHECKING:
     from latticework._sealed.batch import SealedBatch
+
+_ANNOTATION_BYTES = 900_000  # In hexadecimal, they then fit a server's limit for JSON.
 
 
 def _requests(tokens: Sequence[Token]) -> Iterator[list[bytes]]:
@@ -218,6 +223,46 @@ class Remote(Store):
         body: dict[str, object] = {"ids": ids, "key_id": self.header.key_id.hex()}
         on_doubt = partial(body.update, deleted_ok=True)  # A lost attempt may have deleted them.
         self._session.request(Route.DELETE, body, on_doubt=on_doubt)
+
+    def annotations(self, after: int) -> AnnotationPage:
+        page = self._session.ask(answers.Annotations, Route.ANNOTATIONS, query={"after": after})
+        with self._session.expecting():
+            found = [
+                SealedAnnotation(x.id, bytes.fromhex(x.mark), bytes.fromhex(x.sealed))
+                for x in page.annotations
+            ]
+        return AnnotationPage(found, page.place, page.total)
+
+    def annotate(self, annotations: Sequence[SealedAnnotation]) -> None:
+        largest = max((len(one.sealed) for one in annotations), default=0)
+        step = min(protocol.MOST_ANNOTATIONS, _ANNOTATION_BYTES // (largest + 64))
+        if len(annotations) > step:  # A wrong id must not leave only the first of them stored.
+            self.require([one.id for one in annotations if one.id != KEY_HOLDER])
+        for first in range(0, len(annotations), step):
+            some = annotations[first : first + step]
+            listed = [{"id": x.id, "mark": x.mark.hex(), "sealed": x.sealed.hex()} for x in some]
+            body = {"key_id": self.header.key_id.hex(), "annotations": listed}
+            self._session.request(Route.ANNOTATE, body)
+
+    def held(self) -> list[int]:
+        return self._session.ask(answers.Held, Route.HELD).ids
+
+    def hold(self, ids: Sequence[int], is_held: bool) -> None:
+        for first in range(0, len(ids), protocol.MOST_IDS):
+            some = ids[first : first + protocol.MOST_IDS]
+            self._session.request(Route.HOLD, {"ids": some, "held": is_held})
+
+    def audit(self, after: int) -> AuditPage:
+        page = self._session.ask(answers.Audit, Route.AUDIT, query={"after": after})
+        with self._session.expecting():
+            entries = [
+                AuditEntry(x.time, x.who, x.action, tuple((first, last) for first, last in x.runs))
+                for x in page.entries
+            ]
+        return AuditPage(entries, page.place, page.damaged)
+
+    def credentials(self) -> RemoteCredentials:
+        return RemoteCredentials(self._session)
 
     def compact(self, progress: Progress) -> None:
         self._job("compact", progress)

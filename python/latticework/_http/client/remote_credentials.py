@@ -12,17 +12,17 @@ from latticework._store.role import Role
 
 
 class RemoteCredentials:
-    """Asks a server to call `all`, `add` and `revoke` on its `CredentialFile`."""
+    """Asks a server to call `by_hash`, `add` and `revoke` on its `CredentialFile`."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    def all(self) -> list[Credential]:
+    def by_hash(self) -> dict[str, Credential]:
         listed = self._session.ask(ListedCredentials, Route.LIST_CREDENTIALS).credentials
-        return [Credential(one.name, tuple(one.roles), one.created) for one in listed]
+        return {x.sha256: Credential(x.name, tuple(x.roles), x.created, x.expires) for x in listed}
 
-    def add(self, name: str, roles: Iterable[Role], sha256: str) -> None:
-        body = {"roles": sorted(set(roles)), "sha256": sha256}
+    def add(self, name: str, roles: Iterable[Role], sha256: str, expires: str | None) -> None:
+        body = {"roles": sorted(set(roles)), "sha256": sha256, "expires": expires}
         self._session.request(Route.ADD_CREDENTIAL, body, name=name)
 
     def revoke(self, name: str) -> None:

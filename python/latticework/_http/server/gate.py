@@ -22,6 +22,7 @@ from latticework._http.server.capacity import Limits, Pool, Slots
 from latticework._http.server.connections import Connection
 from latticework._http.server.metrics import Metrics
 from latticework._http.server.refusals import Refusal
+from latticework._store.audit import credential_in_use
 from latticework._store.credentials import Credential, CredentialFile
 from latticework._store.role import Role
 
@@ -117,6 +118,8 @@ class Gate:
             raise Refusal("unauthorized", "the request has no bearer credential")
         if (credential := self._credentials.find(secret.strip())) is None:
             raise Refusal("unauthorized", "the credential is unknown, or has been revoked")
+        if credential.has_expired:
+            raise Refusal("unauthorized", f"the credential expired at {credential.expires}")
         return credential
 
     async def _answer(
@@ -136,6 +139,8 @@ class Gate:
         headers = Headers(scope=scope)
         credential = self._authenticate(headers)
         visit.who = scope["state"]["credential"] = credential.name
+        scope["state"]["is_admin"] = credential.allows(Role.ADMIN)
+        admitted.callback(credential_in_use.reset, credential_in_use.set(credential.name))
         if not rules:
             raise Refusal("no_route", "there is no such route; /v1/openapi.json lists them")
         if rule is None:

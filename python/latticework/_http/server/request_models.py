@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from latticework._http import protocol
-from latticework._store.credentials import HASH_PATTERN
+from latticework._sealed.annotation import MOST_SEALED_BYTES
+from latticework._store.credentials import HASH_PATTERN, TIME_PATTERN
 from latticework._store.role import Role
 
 _Id = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
@@ -47,6 +48,25 @@ class Deletion(Ids):
     deleted_ok: Annotated[bool, Field(strict=True)] = False
 
 
+class Hold(Ids):
+    """With `held` false, the messages are released."""
+
+    held: Annotated[bool, Field(strict=True)]
+
+
+class NewAnnotation(_Request):
+    id: _Id
+    mark: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    sealed: Annotated[str, Field(pattern="^([0-9a-f]{2})+$", max_length=2 * MOST_SEALED_BYTES)]
+
+
+class NewAnnotations(_Request):
+    """`key_id` guards against the wrong archive."""
+
+    key_id: _KeyId
+    annotations: Annotated[list[NewAnnotation], Field(max_length=protocol.MOST_ANNOTATIONS)]
+
+
 class NewJob(_Request):
     kind: Literal["verify", "compact", "erase"]
 
@@ -54,5 +74,6 @@ class NewJob(_Request):
 class NewCredential(_Request):
     """The client draws the secret, of at least 256 random bits, and sends only its hash."""
 
-    roles: Annotated[list[Role], Field(min_length=1, max_length=3)]
+    roles: Annotated[list[Role], Field(min_length=1, max_length=4)]
     sha256: _Hash
+    expires: Annotated[str, Field(pattern=TIME_PATTERN)] | None = None

@@ -27,6 +27,7 @@ from latticework._http.server.metrics import Metrics
 from latticework._http.server.refusals import Refusal
 from latticework._http.server.service import Service
 from latticework._index.segment import BlockList
+from latticework._sealed.annotation import KEY_HOLDER, SealedAnnotation
 from latticework._store.credentials import NAME_PATTERN, CredentialFile
 from latticework._text.keywords.words import FIRST_RULE
 
@@ -89,6 +90,7 @@ class Routes:
         self._add_writing(service)
         self._add_blocks(service)
         self._add_reading(service)
+        self._add_review(service)
         self._add_upkeep(service)
         self._add_credentials(CredentialFile(service.path))
 
@@ -236,6 +238,42 @@ class Routes:
             """List the policies that messages are under."""
             return answers.Policies([answers.PolicyUse(*one) for one in service.folder.policies()])
 
+    def _add_review(self, service: Service) -> None:
+        @self._endpoint(Rule(Route.ANNOTATIONS, lane=self._pages, query=("after",)))
+        def annotations(after: _After = 0) -> answers.Annotations:
+            """Give the next sealed tags and notes, oldest first."""
+            found, place, total = service.folder.annotations(after)
+            listed = [answers.Annotation(x.id, x.mark.hex(), x.sealed.hex()) for x in found]
+            return answers.Annotations(listed, place, total)
+
+        @self._endpoint(Rule(Route.ANNOTATE, lane=self._writes), status_code=204)
+        def annotate(request: Request, body: models.NewAnnotations) -> None:
+            """Append sealed tags and notes, all or none. The id 0 needs the role admin."""
+            new = [
+                SealedAnnotation(x.id, bytes.fromhex(x.mark), bytes.fromhex(x.sealed))
+                for x in body.annotations
+            ]
+            if any(one.id == KEY_HOLDER for one in new) and not request.state.is_admin:
+                raise Refusal("forbidden", "copying tags and notes needs the role admin")
+            service.folder_for(body.key_id).annotate(new)
+
+        @self._endpoint(Rule(Route.HELD))
+        def held() -> answers.Held:
+            """List the messages that cannot be deleted."""
+            return answers.Held(service.folder.held())
+
+        @self._endpoint(Rule(Route.HOLD, lane=self._writes), status_code=204)
+        def hold(body: models.Hold) -> None:
+            """Protect messages from deletion, or release them."""
+            service.folder.hold(body.ids, body.held)
+
+        @self._endpoint(Rule(Route.AUDIT, lane=self._pages, query=("after",)))
+        def audit(after: _After = 0) -> answers.Audit:
+            """Give the next entries of the audit log. At its end, `place` equals `after`."""
+            entries, place, damaged = service.folder.audit(after)
+            listed = [answers.AuditEntry(*x[:3], [*map(list, x.runs)]) for x in entries]
+            return answers.Audit(listed, place, damaged)
+
     def _add_upkeep(self, service: Service) -> None:
         made = {201: {"model": answers.Identity, "description": "The archive has been made"}}
 
@@ -249,7 +287,7 @@ class Routes:
         @self._endpoint(Rule(Route.DELETE, lane=self._writes), status_code=204)
         def delete(body: models.Deletion) -> None:
             """Erase these messages' bodies and hide their keywords, all or none."""
-            service.delete(body.ids, body.key_id, body.deleted_ok)
+            service.folder_for(body.key_id).delete(body.ids, deleted_ok=body.deleted_ok)
 
         @self._endpoint(Rule(Route.JOB))
         def run_job(name: _Name, body: models.NewJob) -> answers.JobState:
@@ -271,12 +309,15 @@ class Routes:
         def list_credentials() -> answers.ListedCredentials:
             """List who may use the server."""
             return answers.ListedCredentials(
-                [answers.ListedCredential(x.name, [*x.roles], x.created) for x in credentials.all()]
+                [
+                    answers.ListedCredential(x.name, [*x.roles], x.created, x.expires, sha256)
+                    for sha256, x in credentials.by_hash().items()
+                ]
             )
 
         @self._endpoint(Rule(Route.ADD_CREDENTIAL), status_code=204)
         def add_credential(name: _Name, body: models.NewCredential) -> None:
-            credentials.add(name, body.roles, body.sha256)
+            credentials.add(name, body.roles, body.sha256, body.expires)
 
         @self._endpoint(Rule(Route.REVOKE_CREDENTIAL), status_code=204)
         def revoke_credential(name: _Name) -> None:

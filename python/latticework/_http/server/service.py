@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -145,12 +145,12 @@ class Service:
                 page[i] = record._replace(sealed=FormatError(str(told)))
         return protocol.write_page(self.folder.header, page)
 
-    def delete(self, ids: Sequence[int], key_id: str | None, deleted_ok: bool) -> None:
-        """Delete messages, unless the client names a key that is not the archive's."""
+    def folder_for(self, key_id: str | None) -> Folder:
+        """Return the archive, unless the client names a key that is not the archive's."""
         folder = self.folder
         if key_id not in (None, folder.header.key_id.hex()):
             raise KeyMismatch(f"the server's archive is for another key, {folder.header.short_id}")
-        folder.delete(ids, deleted_ok=deleted_ok)
+        return folder
 
     def job(self, name: str, kind: str) -> Job:
         """Return the job of that name, and start it if it is new. Only one runs at a time.

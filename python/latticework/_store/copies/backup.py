@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import warnings
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from latticework._formats.header import is_too_new, read_small_file
 from latticework._index import segment
 from latticework._index.kinds import open_segment
 from latticework._store import credentials, lock
+from latticework._store.audit import AuditLog
 from latticework._store.copies import mirror
 from latticework._store.folder import Folder
 from latticework._store.snapshot import State
@@ -21,7 +23,7 @@ from latticework._store.sqlite import catalogue, database, erasure
 from latticework._store.store import Progress
 from latticework._store.writer import claim_segments, remove_orphans
 
-_OWN_NAME = re.compile(r"catalogue\.sqlite.*|credentials.*|lock|segments|lost\+found")
+_OWN_NAME = re.compile(r"catalogue\.sqlite.*|credentials.*|audit.*|lock|segments|lost\+found")
 
 
 class Copied(NamedTuple):
@@ -67,6 +69,14 @@ def copy_credentials(source: Path, target: Path) -> None:
         if not os.path.lexists(copy) or read_small_file(copy) != data:
             with new_file(copy, replaces=b"") as written:
                 written.write(data)
+
+
+def copy_audit_log(source: Folder, target: Path) -> None:
+    """Add the source's entries to the log in `target`. A damaged log must not stop a copy."""
+    try:
+        AuditLog(source.path, source.header).copy_to(target)
+    except (FormatError, StorageError) as error:
+        warnings.warn(f"the audit log was not copied: {error}", stacklevel=4)
 
 
 def install(fresh: Path, path: Path, aside: Path | None = None) -> None:
@@ -151,6 +161,7 @@ def back_up(source: Folder, target: Path, threads: int | None, progress: Progres
                 hint="if the archive has lost mail, restore it; otherwise back up to a new folder",
             ) from None
         copy_credentials(source.path, target)
+        copy_audit_log(source, target)
         remove_orphans(target, state)
         if is_compacted:
             erasure.finish_shrinking(path, erasure.free_space(path))

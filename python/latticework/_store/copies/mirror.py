@@ -125,4 +125,11 @@ def update(source: Catalogue, copy: Draft, left_out: Container[int] = ()) -> int
             added_bytes += len(label.note)
     for number in unmatched.values():
         raise Diverged(f"it has another label on message {number}")
+    annotations = [one for one in source.review.annotations() if one.id not in left_out]
+    for number, _ in {x[:2] for x in copy.review.annotations()} - {x[:2] for x in annotations}:
+        raise Diverged(f"it has another tag or note on message {number}")
+    added_bytes += copy.review.add(annotations)
+    held = {number for number in source.review.held() if number not in left_out}
+    copy.review.set_held(set(copy.review.held()) - held, False)
+    copy.review.set_held(held, True)
     return added_bytes

@@ -11,10 +11,12 @@ from latticework._base.errors import FormatError, NotFound
 from latticework._base.files import explained, sync_folder
 from latticework._index.segment import FOLDER_NAME
 from latticework._sealed import digests
+from latticework._sealed.annotation import KEY_HOLDER, SealedAnnotation
 from latticework._store import credentials, lock
 from latticework._store.copies import mirror
 from latticework._store.copies.backup import (
     check_same_key,
+    copy_audit_log,
     copy_credentials,
     install,
     prepare_folder,
@@ -54,6 +56,8 @@ class _Old:
         self.listing: list[Listed] = []
         self.erased: set[int] = set()
         self.labelled: dict[bytes, int] = {}  # The message of each label's mark.
+        self.annotations: list[SealedAnnotation] = []
+        self.held: list[int] | None = None
         self.problem: str | None = None
         self.is_sound = False
         self.page_bytes: int | None = None
@@ -74,6 +78,9 @@ class _Old:
             absent -= set(Snapshot(path, state).live_ids())
             self.problem = None
         self.erased = absent
+        with suppress(FormatError):
+            self.held = view.review.held()
+            self.annotations.extend(view.review.annotations())
         with suppress(FormatError):
             self.labelled = {label.mark: label.id for label in view.labels()}
             view.check(state.next_id - 1, [one.id for one in self.listing if one.has_body])
@@ -100,6 +107,9 @@ class _Plan:
             if is_erased and one.has_body:
                 self.left_out.add(one.id)
         self.replaced &= self.left_out
+        kept = (one for one in backup if one.has_body and one.id not in self.left_out)
+        self._old = old
+        self._new_ids = {in_old[x.digest].id: x.id for x in kept if x.digest in in_old}
 
         def is_held(one: Listed) -> bool:
             return one.digest in in_backup and in_backup[one.digest].id not in self.replaced
@@ -121,6 +131,7 @@ class _Plan:
     def apply(self, view: Catalogue, state: State, draft: Draft) -> State:
         """Fill an empty catalogue from the backup's."""
         mirror.update(view, draft, self.left_out)
+        self._keep_review(draft)
         for number in self.replaced:
             draft.set_digest(number, digests.replaced())
         draft.append([(n, digest, b"") for n, digest in enumerate(self.later, state.next_id)])
@@ -130,6 +141,14 @@ class _Plan:
             state := state._replace(next_id=next_id, deleted=deleted, messages=messages)
         )
         return state
+
+    def _keep_review(self, draft: Draft) -> None:
+        """Apply the tags, notes and holds that the replaced archive has got since the backup."""
+        ids, old = self._new_ids | {KEY_HOLDER: KEY_HOLDER}, self._old
+        draft.review.add(one._replace(id=ids[one.id]) for one in old.annotations if one.id in ids)
+        if old.held is not None:
+            draft.review.set_held(self._new_ids.values(), False)
+            draft.review.set_held((ids[number] for number in old.held if number in ids), True)
 
 
 def _set_aside(path: Path) -> Path:
@@ -192,6 +211,7 @@ def restore(backup: Folder, target: Path, threads: int | None, progress: Progres
             database.copy(fresh, path)
         else:
             install(fresh, path, aside)
+        copy_audit_log(backup, target)
         unread = _restore_credentials(backup, target, is_replacing)
         if is_replacing and old.problem:
             unread.insert(0, f"mail that was erased after the backup may be back: {old.problem}")

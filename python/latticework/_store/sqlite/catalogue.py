@@ -15,18 +15,19 @@ from typing import NamedTuple
 
 from latticework._base.errors import FormatError
 from latticework._base.files import CATALOGUE_NAME
-from latticework._formats.header import CHECKSUM_BYTES, checksum, too_new
+from latticework._formats.header import too_new
 from latticework._sealed import digests
+from latticework._sealed.annotation import KEY_HOLDER
 from latticework._sealed.capsules import NO_POLICY, StoredCapsule, capsule_id, capsule_id_in
 from latticework._sealed.messages import Known
 from latticework._store.snapshot import State
 from latticework._store.sqlite import database, schema
 from latticework._store.sqlite.database import damaged, insert_all, select_in
+from latticework._store.sqlite.review_tables import ERASED, ReviewTables, row_checksum
 
 FILE_NAME = CATALOGUE_NAME
 _PAGE_BYTES = 16_384  # With SQLite's usual 4,096, bodies of typical mail waste a quarter.
-_ERASED = f"checksum = zeroblob({CHECKSUM_BYTES})"
-_LIVE_BODIES = f"bodies WHERE NOT {_ERASED}"
+_LIVE_BODIES = f"bodies WHERE NOT {ERASED}"
 
 
 class Listed(NamedTuple):
@@ -43,10 +44,6 @@ class StoredLabel(NamedTuple):
     id: int
     mark: bytes
     note: bytes
-
-
-def _checksum(number: int, digest: bytes, body: bytes) -> bytes:
-    return checksum(number.to_bytes(8, "little"), digest, body)
 
 
 def create(path: Path, state: State, page_bytes: int | None = None) -> None:
@@ -72,6 +69,7 @@ class Catalogue:
             raise too_new(str(path), "format version", version)
         if version < schema.VERSION:
             self._adapt(connection)
+        self.review = ReviewTables(path, connection)
 
     _adapt = staticmethod(schema.read_as_current)
 
@@ -142,7 +140,7 @@ class Catalogue:
         row = self._execute(query, (number,)).fetchone()
         if row is None or not isinstance(body := row[1], bytes):
             raise damaged(self.path, f"the body of message {number} is missing")
-        if row[0] != _checksum(number, self.digest(number), body):
+        if row[0] != row_checksum(number, self.digest(number), body):
             raise damaged(self.path, f"message {number} does not match its checksum")
         return body
 
@@ -156,18 +154,18 @@ class Catalogue:
 
     def labels(self, number: int | None = None) -> Iterator[StoredLabel]:
         """Yield the labels of one message, or by default of all, oldest first."""
-        query = f"SELECT id, mark, checksum, note FROM labels WHERE NOT {_ERASED}"
+        query = f"SELECT id, mark, checksum, note FROM labels WHERE NOT {ERASED}"
         chosen, values = ("", ()) if number is None else ("AND id = ?", (number,))
         for owner, mark, stored, note in self._execute(f"{query} {chosen} ORDER BY rowid", values):
             is_whole = isinstance(mark, bytes) and isinstance(note, bytes)
             is_whole = is_whole and isinstance(owner, int) and owner > 0
-            if not is_whole or stored != _checksum(owner, mark, note):
+            if not is_whole or stored != row_checksum(owner, mark, note):
                 raise damaged(self.path, f"a label of message {owner} does not match its checksum")
             yield StoredLabel(owner, mark, note)
 
     def count_notes(self, ids: Sequence[int]) -> Counter[int]:
         """Return how many labels each of these messages has been given since it was stored."""
-        query = f"SELECT id FROM labels WHERE length(note) AND NOT {_ERASED} AND id"
+        query = f"SELECT id FROM labels WHERE length(note) AND NOT {ERASED} AND id"
         return Counter(number for (number,) in select_in(self._connection, query, ids))
 
     def locked_ids(self) -> set[int]:
@@ -214,7 +212,7 @@ class Catalogue:
 
     def has_erased_rows(self) -> bool:
         """Whether erased bodies still take up space."""
-        return self._has(f"bodies WHERE {_ERASED}")
+        return self._has(f"bodies WHERE {ERASED}")
 
     def has_moved_rows(self) -> bool:
         """Whether the file may hold a second copy of something sealed."""
@@ -237,6 +235,9 @@ class Catalogue:
         for label in self.labels():
             if not self.has_body(label.id):
                 raise damaged(self.path, f"it has a label for message {label.id}, which is gone")
+        annotated = {one.id for one in self.review.annotations()} - {KEY_HOLDER}
+        for number in annotated.union(self.review.held()).difference(live):
+            raise damaged(self.path, f"it has a tag or a hold for message {number}, which is gone")
         for (name,) in self._execute("SELECT DISTINCT capsule FROM locks").fetchall():
             self.capsule(name if isinstance(name, bytes) else b"")
 
@@ -264,7 +265,7 @@ class Draft(Catalogue):
             self.set_moved_rows(True)
 
     def _insert_bodies(self, messages: Sequence[tuple[int, bytes, bytes]]) -> None:
-        bodies = [(n, _checksum(n, digest, body), body) for n, digest, body in messages if body]
+        bodies = [(n, row_checksum(n, digest, body), body) for n, digest, body in messages if body]
         locks = [(n, name) for n, _, body in messages if (name := capsule_id_in(body))]
         insert_all(self._connection, "INSERT INTO bodies", bodies)
         insert_all(self._connection, "INSERT INTO locks", locks)
@@ -284,13 +285,14 @@ class Draft(Catalogue):
 
     def add_labels(self, labels: Iterable[StoredLabel]) -> None:
         """Add labels that these messages do not have."""
-        rows = [(n, mark, _checksum(n, mark, note), note) for n, mark, note in labels]
+        rows = [(n, mark, row_checksum(n, mark, note), note) for n, mark, note in labels]
         insert_all(self._connection, "INSERT INTO labels", rows)
 
     def erase(self, number: int) -> None:
         """Overwrite all that is sealed for a message. Its digest stays, so it does not return."""
         self._overwrite("bodies", number, "checksum", "sealed")
         self._overwrite("labels", number, "checksum", "note")
+        self._overwrite("annotations", number, "checksum", "sealed")
         if name := self.lock_of(number):
             self._execute("DELETE FROM locks WHERE id = ?", (number,))
             if not self.is_capsule_needed(name):
@@ -305,8 +307,9 @@ class Draft(Catalogue):
 
     def drop_erased_rows(self) -> None:
         """Free the space of what has been erased."""
-        self._execute(f"DELETE FROM bodies WHERE {_ERASED}")
-        self._execute(f"DELETE FROM labels WHERE {_ERASED}")
+        self._execute(f"DELETE FROM bodies WHERE {ERASED}")
+        self._execute(f"DELETE FROM labels WHERE {ERASED}")
+        self.review.drop_erased_rows()
         self._execute("DELETE FROM capsules WHERE id NOT IN (SELECT capsule FROM locks)")
         self.set_moved_rows(True)
 

@@ -16,6 +16,9 @@ _LATER_TABLES = {
     "labels": "id INTEGER NOT NULL, mark BLOB NOT NULL UNIQUE, checksum BLOB NOT NULL, "
     "note BLOB NOT NULL",
     "upkeep": "has_moved_rows INTEGER NOT NULL",
+    "annotations": "place INTEGER PRIMARY KEY, id INTEGER NOT NULL, mark BLOB NOT NULL, "
+    "checksum BLOB NOT NULL, sealed BLOB NOT NULL",
+    "holds": "id INTEGER PRIMARY KEY",
 }
 
 
@@ -38,6 +41,7 @@ def upgrade(connection: sqlite3.Connection, *, has_moved_rows: bool = True) -> N
     _add_missing(connection, _LATER_TABLES, "main")
     connection.execute("CREATE INDEX IF NOT EXISTS locks_by_capsule ON locks (capsule)")
     connection.execute("CREATE INDEX labels_by_message ON labels (id)")
+    connection.execute("CREATE INDEX annotations_by_message ON annotations (id, mark)")
     connection.execute("INSERT INTO upkeep VALUES (?)", (has_moved_rows,))
     connection.execute(f"PRAGMA user_version = {VERSION}")
 

@@ -11,6 +11,7 @@ from latticework._text.files.sandbox import TOO_LARGE
 from latticework._text.limits import MAX_DEPTH, MAX_FILE_DEPTH
 from latticework._text.mail import mime
 from latticework._text.mail.headers import Head, decode_words, read_head
+from latticework._text.mail.markup import visible_text
 from latticework._text.utf8 import narrow, utf8_of
 
 _MESSAGE_TYPES = {"message/rfc822", "message/global", "message/news"}
@@ -35,6 +36,13 @@ class File(NamedTuple):
     data: bytes
     is_inner: bool  # Whether it lies in another file, or in an attached message.
     is_embedded: bool = False  # Whether it is a picture that the message's HTML shows.
+    content_id: str = ""
+
+
+class Markup(NamedTuple):
+    """A part of the message's own body that is in HTML."""
+
+    source: str
 
 
 class Unread(NamedTuple):
@@ -43,7 +51,7 @@ class Unread(NamedTuple):
     reason: str
 
 
-Found = Iterator[Passage | File | Unread]
+Found = Iterator[Passage | File | Markup | Unread]
 
 
 class _Place(NamedTuple):
@@ -65,9 +73,10 @@ def _is_mail(name: str, data: bytes) -> bool:
 class _Walk:
     """Reads one message. Those inside it wait their turn, so that each can go once it is read."""
 
-    def __init__(self, size_bytes: int, reads_files: bool) -> None:
+    def __init__(self, size_bytes: int, reads_files: bool, with_markup: bool) -> None:
         self._allowance = formats.allowance_for(size_bytes)
-        self._reads_files = reads_files
+        self._reads_files, self._with_markup = reads_files, with_markup
+        self._has_html = False
         self._files = 0
         self._has_shown_text = False
         self._attached: list[tuple[bytes, _Place]] = []
@@ -114,9 +123,15 @@ class _Walk:
         is_body = (known.is_shown if known else part.is_text) and not (
             name or is_marked or is_message
         )
-        is_embedded = media_type.startswith("image/") and "content-id" in part and not is_marked
+        content_id = part.get("content-id", "").strip("<> ")
+        may_be_shown = self._has_html or (not name and not self._has_shown_text)
+        is_embedded = bool(media_type.startswith("image/") and content_id and may_be_shown)
+        is_embedded = is_embedded and not is_marked
+        self._has_html |= part.is_markup
+        if is_body and self._with_markup and media_type == "text/html" and not place.is_attached:
+            yield Markup(mime.html_in_utf8(data, part.charset_label).decode())
         if not (is_body or (known and known.is_wrapper)):
-            yield File(name, data, place.is_attached, is_embedded)
+            yield File(name, data, place.is_attached, is_embedded, content_id)
             place = place._replace(is_attached=True)
         if known and not part.is_text:
             yield from self._parsed(known, data, place)
@@ -167,7 +182,7 @@ class _Walk:
         elif _is_mail(name, data):
             yield from self._message(data, place)
         elif _HTML.match(data) or name.lower().endswith((".htm", ".html")):
-            yield place.passage(mime.text_of_html(data))
+            yield place.passage(visible_text(mime.html_in_utf8(data)))
         else:
             yield place.passage(utf8_of(data), is_wrapped=True)
 
@@ -194,13 +209,15 @@ class _Walk:
                 yield Unread(piece.name)
 
 
-def contents(data: bytes, head: Head, *, reads_files: bool = True) -> Found:
+def contents(
+    data: bytes, head: Head, *, reads_files: bool = True, with_markup: bool = False
+) -> Found:
     """Yield all that lies below a message's head. Attached messages follow its own parts.
 
     With `reads_files=False`, files are listed, but only those are opened that hold the message
     itself. Whatever a file holds, it costs bounded time and memory, and is at worst `Unread`.
     """
-    return _Walk(len(data), reads_files).everything(data, head)
+    return _Walk(len(data), reads_files, with_markup).everything(data, head)
 
 
 def body_text(data: bytes) -> str:

@@ -24,6 +24,7 @@ _PREFIX = re.compile(rb"(?:[\r\n]*+>?From (?![ \t]*:)[^\r\n]*+)?[\r\n]*+(?=%s)" 
 BLANK_LINE = re.compile(rb"\n(?:\r{0,2}\n|\r)|\r\r(?!\n)")
 _WELL_FORMED = re.compile(rb"(?:\n%s%s)*+" % (_NAME, _REST))
 _HEADER = re.compile(rb"\n(%s)[ \t]*+:(%s)" % (_WANTED, _REST), re.IGNORECASE)
+_ANY_HEADER = re.compile(rb"\n([!-9;-~]++)[ \t]*+:(%s)" % _REST)
 _STRAY_LINE = re.compile(rb"\n(?!%s|[ \t])%s" % (_NAME, _REST))
 _CHARSET = re.compile(rb"""charset\s*+=\s*+["']?([\w.:-]{1,40})""", re.IGNORECASE)
 _ENCODED_WORD = re.compile(r"=\?([^?\s]*+)\?([bBqQ])\?([ ->@-~\t]*+)\?=", re.ASCII)
@@ -46,6 +47,11 @@ class Head(NamedTuple):
         """
         for name, value in map(re.Match.groups, _named(names).finditer(self.block)):
             yield name.decode().lower(), decode(value.replace(b"\n", b"").strip())
+
+    def listed(self) -> list[tuple[str, str]]:
+        """Return every header's name as it is written, and its decoded text."""
+        found = map(re.Match.groups, _ANY_HEADER.finditer(self.block))
+        return [(x.decode(), decode_words(decode(y.replace(b"\n", b"").strip()))) for x, y in found]
 
     def decoded(self, name: str) -> str | None:
         """Return the first header called `name` as a reader sees it, or None."""

@@ -104,6 +104,11 @@ class Part(Message):
         return kind.startswith(("text/", "message/", "multipart/")) or kind in _MARKUP_TYPES
 
     @property
+    def charset_label(self) -> str:
+        """The charset that it claims, or an empty string."""
+        return charset_label(self.get("content-type", "").encode("latin-1"))
+
+    @property
     def is_markup(self) -> bool:
         """Whether it claims to be HTML, or something like it."""
         return self.media_type in _MARKUP_TYPES
@@ -283,15 +288,14 @@ def uuencoded_files(text: bytes) -> tuple[bytes, list[tuple[str, bytes]]]:
 
 def text_of(part: Part, content: bytes) -> bytes:
     """Return what a reader sees of a text part, in UTF-8. `content` is from `content_of`."""
-    label = charset_label(part.get("content-type", "").encode("latin-1"))
     if part.is_markup:
-        return text_of_html(content, label)
-    text = utf8_of(content, label)
+        return visible_text(html_in_utf8(content, part.charset_label))
+    text = utf8_of(content, part.charset_label)
     if part.parameter("delsp").lower() == "yes" and part.parameter("format").lower() == "flowed":
         return substituted(_FLOWED_BREAK, b"", text)  # RFC 3676: these breaks fall inside words.
     return text
 
 
-def text_of_html(html: bytes, label: str = "") -> bytes:
-    """Return the visible text of HTML that is in the charset `label`, or else in its own."""
-    return visible_text(utf8_of(html, label or charset_label(html[:2048])))
+def html_in_utf8(html: bytes, label: str = "") -> bytes:
+    """Convert HTML that is in the charset `label`, or else in its own."""
+    return utf8_of(html, label or charset_label(html[:2048]))

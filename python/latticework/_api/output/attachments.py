@@ -1,28 +1,12 @@
 """`save_attachments`: writing a message's files to a folder, which no file's name can leave."""
 
 import os
-import re
 from itertools import count
 from pathlib import Path
 
 from latticework._base.arguments import expect
 from latticework._base.files import StrPath, explained, new_file, open_to_read, path_text
-from latticework._text.document import Attachment, Document
-
-# Besides what no file system takes, these are the marks that reorder or hide a name's letters.
-_UNSAFE = re.compile(
-    '[\0-\x1f\x7f-\x9f:*?"<>|\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff]'
-)
-_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
-_MOST_STEM_BYTES, _MOST_SUFFIX_BYTES = 160, 32
-
-
-def safe_name(attachment: Attachment) -> str:
-    """Return a name with no folder in it, which is neither hidden nor like a command's option."""
-    name = _UNSAFE.sub("_", re.split(r"[/\\]", attachment.name)[-1]).lstrip(" .-~").rstrip(" .")
-    stem, suffix = os.path.splitext("_" * bool(_DEVICE.match(name)) + (name or "attachment"))  # noqa: PTH122
-    cut = stem.encode()[:_MOST_STEM_BYTES], suffix.encode()[:_MOST_SUFFIX_BYTES]
-    return "".join(part.decode(errors="ignore") for part in cut)
+from latticework._text.document import Document
 
 
 def _holds(path: Path, data: bytes) -> bool:
@@ -44,7 +28,7 @@ def save_attachments(document: Document, folder: StrPath) -> list[Path]:
         if attachments:
             target.mkdir(mode=0o700, parents=True, exist_ok=True)
         for attachment in attachments:
-            first = target / safe_name(attachment)
+            first = target / attachment.safe_name
             names = (first.with_stem(f"{first.stem} ({n})") if n > 1 else first for n in count(1))
             path = next(x for x in names if not os.path.lexists(x) or _holds(x, attachment.data))
             if not os.path.lexists(path):

@@ -1,0 +1,1 @@
+"""Writing opened messages out: as files, as a table, and as their attachments."""
