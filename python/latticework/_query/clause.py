@@ -65,11 +65,12 @@ class Clause(NamedTuple):
         for operand in self.operands if with_excluded or self.operator != Operator.NOT else ():
             yield from operand.walk(with_excluded=with_excluded)
 
-    def expanded(self, words: Mapping[Family, Collection[str]]) -> Clause:
-        """Return it with these words for those of its families that have some given."""
-        if self.family in words:
-            assert self.family is not None
-            return self._replace(words=tuple(sorted(words[self.family])))
+    def expanded(self, words: Mapping[Family, Collection[str] | int]) -> Clause:
+        """Return it with these words, or this one message, for some of its families."""
+        if self.family and (given := words.get(self.family)) is not None:
+            if isinstance(given, int):
+                return self._replace(ids=frozenset([given]))
+            return self._replace(words=tuple(sorted(given)))
         return self._replace(operands=tuple([one.expanded(words) for one in self.operands]))
 
     def without_words(self, node_for: NodeFor) -> Node:

@@ -83,6 +83,9 @@ def _token(query: str, start: int, *, is_value: bool) -> Token:
         if quoted is None:
             raise token("quoted", first, start + 1).error("this quote is never closed")
         text, end = (quoted[1] or quoted[2] or "").replace('""', '"'), quoted.end()
+        if query.startswith("*", end):
+            hint = "join the words by hyphens for a phrase whose last word is open: gas-pri*"
+            raise Token("word", "*", query, end, end + 1).error("a * cannot follow a quote", hint)
         names_field = query.startswith(":", end) and not _NO_VALUE.match(query, end + 1)
         if names_field and not is_value and (name := field_name(text)):
             return token("field", name, end + 1)

@@ -105,7 +105,7 @@ class Query:
         clauses = self._root.walk(with_excluded=False)
         return tuple(dict.fromkeys(finder for clause in clauses for finder in clause.finders))
 
-    def expanded(self, words: Mapping[Family, Collection[str]]) -> Query:
+    def expanded(self, words: Mapping[Family, Collection[str] | int]) -> Query:
         """Return it with these keywords in the place of some or all of its families."""
         return dataclasses.replace(self, _root=self._root.expanded(words))
 
@@ -214,7 +214,7 @@ class _Parser:
         for family in filter(None, (one.family for one in clause.walk())):
             self._families.setdefault(family, token)
         is_usual = context.field in MAIL_FIELDS and (
-            context.field != "thread" or not clause.finders
+            context.field != "thread" or not (clause.finders or token.text.isdigit())
         )
         if (
             context.field

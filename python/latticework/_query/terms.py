@@ -140,7 +140,7 @@ def _expanding(token: Token, context: Context, is_column: bool) -> Clause | None
     field, text = context.field, token.text
     if field in ("date", "has") and not is_column:
         return None
-    if text.endswith("*") and not re.search(r"[*?]", text[:-1]):
+    if text.endswith("*") and not re.search(r"^~|[*?]", text[:-1]):
         return _prefix(token._replace(text=text[:-1]), field)
     has_numbers = field and (field not in MAIL_FIELDS or field in ("id", "thread") or is_column)
     if has_numbers and (bounds := _RANGE.fullmatch(text)):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from latticework._base.errors import StorageError
 from latticework._formats.header import labelled_hash
 from latticework._seal.item import CHUNK_BYTES, CHUNK_MESSAGES, FindKnown, Item, gathered
-from latticework._sealed.digests import DIGEST_BYTES, Alias
+from latticework._sealed.digests import DIGEST_BYTES, IF_DELETED, Alias
 from latticework._store.sqlite.database import insert_all, select_in
 from latticework._text.document import Document
 from latticework._text.origin import NEVER_READ, Origin
@@ -65,6 +65,7 @@ class _Name(NamedTuple):
     number: int = 0
     folders: _Folders | None = None  # Those that the document has under this name, if others.
     chain: list[bytes] | None = None  # For a line, the witnesses that the next alias will need.
+    witness: bytes | None = None  # One more that it needs, unless its message was deleted.
 
 
 @lru_cache(1024)
@@ -117,13 +118,16 @@ class _Namer:
         has_its_folders = split >= 0 and document.folders[split:] == origin.folders
         given = document.folders[:split] if has_its_folders else document.folders
 
-        line, bookmark = None, origin.bookmark
+        line, bookmark, shorter = None, origin.bookmark, []
         if origin.line_hash:
             parts = origin.line_hash, b"" if is_as_read else document.data
             content = self._hash("line", _as_json((*given, origin.home)), *parts)
             line = _Name(content, None, bookmark.repeat) if bookmark else _Name(content, content)
+            if origin.trace and is_as_read:  # Its first line may have been sealed, and deleted.
+                content = self._hash("line", _as_json((*given, origin.home)), origin.trace[0], b"")
+                shorter.append(_Name(content, None, line.number, witness=IF_DELETED))
             if bookmark and not bookmark.is_from_start:  # The others are counted from the start.
-                return [line]
+                return [line, *shorter]
 
         # A followed mbox may be written anew, and is then counted from its start.
         scope = origin.file.to_bytes(8, "little") if bookmark else b""
@@ -131,8 +135,12 @@ class _Namer:
         longer = [(*given, *above[-i:], *origin.folders) for i in range(1, len(above) + 1)]
         if line and origin.unit == "line":
             if reading == NEVER_READ:
-                return [line]
-            return [line, *self._first_names(reading, [document.folders, *longer], origin.file)]
+                return [line, *shorter]
+            return [
+                line,
+                *shorter,
+                *self._first_names(reading, [document.folders, *longer], origin),
+            ]
 
         content = self._content(reading, document.folders)
         own = _Name(content, content + scope)
@@ -145,13 +153,15 @@ class _Namer:
         return names
 
     def _first_names(
-        self, reading: tuple[str, bytes], paths: list[_Folders], file: int
+        self, reading: tuple[str, bytes], paths: list[_Folders], origin: Origin
     ) -> list[_Name]:
         """Return the names that format version 1 may have given to a line of a log.
 
         That knew a line by its bytes and folders alone. So that another day's equal line is not
-        taken for it, the archive must know the log's first line and the line before as well.
+        taken for it, the archive must know the log's first line and the line before as well. An
+        entry of several lines goes by its first, if the archive knows its last too.
         """
+        file = origin.file
         if self._log != (log := (file, paths[0])):
             unrotated = [(*x[:-1], _ROTATED.sub("", x[-1])) for x in paths if x]
             firsts = {x: self._digest(self._content(reading, x), 0) for x in paths + unrotated}
@@ -162,7 +172,8 @@ class _Namer:
         for folders, chain in self._chains.items():
             content = self._content(reading, folders)
             scope = b"" if folders == paths[0] else file.to_bytes(8, "little")
-            names.append(_Name(content, content + scope, chain=chain))
+            last = origin.trace and self._digest(self._content(origin.trace[1], folders), 0)
+            names.append(_Name(content, content + scope, chain=chain, witness=last))
         return names
 
     def item(self, document: Document, names: list[_Name], numbers: dict[bytes, int]) -> Item:
@@ -173,7 +184,11 @@ class _Namer:
         for name in names:
             number = name.number if name.counted_as is None else numbers[name.counted_as]
             digest = self._digest(name.content, number)
-            aliases.append(Alias(digest, tuple(name.chain or ())))
+            if name.witness:
+                for witness in dict.fromkeys([name.witness, IF_DELETED]):
+                    aliases.append(Alias(digest, (*(name.chain or ()), witness)))
+            else:
+                aliases.append(Alias(digest, tuple(name.chain or ())))
             if name.chain is not None:
                 name.chain[:] = name.chain[0] if name.chain else digest, digest
             if name.folders:

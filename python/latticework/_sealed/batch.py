@@ -63,7 +63,11 @@ class Entry(NamedTuple):
             raise FormatError(f"the batch has a message with over {_MOST_EXTRAS:,} labels or names")
         if kind == _LABEL and self != SKIPPED:
             return self._replace(labels=(*self.labels, Label(name, data)))
-        if self.labels or self == SKIPPED or len(data) not in (0, DIGEST_BYTES, 2 * DIGEST_BYTES):
+        if (
+            self.labels
+            or self == SKIPPED
+            or len(data) not in range(0, 4 * DIGEST_BYTES, DIGEST_BYTES)
+        ):
             raise FormatError("the batch is malformed: a message's other digests are out of place")
         witnesses = tuple(data[at : at + DIGEST_BYTES] for at in range(0, len(data), DIGEST_BYTES))
         return self._replace(aliases=(*self.aliases, Alias(name, witnesses)))

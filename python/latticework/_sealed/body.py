@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hpke
@@ -25,6 +26,14 @@ _INFO = b"latticework body "
 _TO_THE_ARCHIVE_KEY = b"\x01"  # A body's first byte says who can open it.
 _LENGTHS = struct.Struct("<III")
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
+_USUAL_DETAILS = {  # A body leaves out those that have these values.
+    "source": "",
+    "folders": (),
+    "labels": (),
+    "kind": "mail",
+    "dated": None,
+    "decimal_comma": False,
+}
 _SALT_BYTES = 32
 _NONCE = bytes(12)  # Each salt gives a key that is used once.
 POLICY_OVERHEAD_BYTES = BODY_PREFIX_BYTES + _SALT_BYTES + 16
@@ -52,11 +61,10 @@ class BodyKey:
 def encode(document: Document) -> bytes:
     """Return the plain text of a body."""
     details = {
-        "source": document.source,
-        "folders": document.folders,
-        "labels": document.labels,
-        "kind": document.kind,
-    } | {name: value for name in ("dated", "decimal_comma") if (value := getattr(document, name))}
+        name: value
+        for name, usual in _USUAL_DETAILS.items()
+        if (value := getattr(document, name)) != usual
+    }
     parts = _to_json(details).encode(), document.envelope, document.trailer
     return b"".join([_LENGTHS.pack(*map(len, parts)), *parts, document.data])
 
@@ -72,20 +80,10 @@ def _decode(sealed: SealedDocument, decrypt: Callable[[], bytes]) -> Document:
             at += length
         if at > len(plain):
             raise ValueError
-        details = json.loads(parts[0])
-        return Document(
-            plain[at:],
-            source=details["source"],
-            folders=details["folders"],
-            labels=details["labels"],
-            kind=details["kind"],
-            envelope=parts[1],
-            trailer=parts[2],
-            dated=details.get("dated"),
-            decimal_comma=details.get("decimal_comma", False),
-            id=sealed.id,
-        )
-    except (InvalidTag, KeyError, RecursionError, TypeError, ValueError, struct.error):
+        given = _USUAL_DETAILS | json.loads(parts[0])
+        details: dict[str, Any] = {name: given[name] for name in _USUAL_DETAILS}
+        return Document(plain[at:], envelope=parts[1], trailer=parts[2], id=sealed.id, **details)
+    except (InvalidTag, RecursionError, TypeError, ValueError, struct.error):
         raise FormatError(
             f"message {sealed.id} cannot be opened: it is damaged, or was not sealed for this key"
         ) from None

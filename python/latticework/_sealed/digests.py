@@ -4,20 +4,23 @@ A digest is a keyed hash by which a sender recognises a message that it has seal
 """
 
 import os
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from latticework._formats.header import labelled_hash
+from latticework._sealed.messages import Known
 
 DIGEST_BYTES = 32
 GAP = b"latticework gap "
 _REPLACED = b"latticework gone"
+IF_DELETED = b"latticework if deleted".ljust(DIGEST_BYTES)
 
 
 class Alias(NamedTuple):
     """Another digest that a message may have been stored under.
 
-    It counts only if the archive also knows each digest in `witnesses`.
+    It counts only if the archive also knows each digest in `witnesses`. The witness `IF_DELETED`
+    is no digest, and asks that the alias's own message has been deleted.
     """
 
     digest: bytes
@@ -32,11 +35,13 @@ def to_look_up(digest: bytes, aliases: Iterable[Alias]) -> Iterator[bytes]:
         yield from alias.witnesses
 
 
-def resolve(digest: bytes, aliases: Iterable[Alias], known: Container[bytes]) -> bytes:
+def resolve(digest: bytes, aliases: Iterable[Alias], known: Mapping[bytes, Known]) -> bytes:
     """Return the digest under which the archive knows a message, or its own if it is new."""
     if digest not in known:
         for alias in aliases:
-            if alias.digest in known and all(one in known for one in alias.witnesses):
+            held = known.get(alias.digest)
+            met = [IF_DELETED] if held and held.policy is None else []
+            if held and all(one in known or one in met for one in alias.witnesses):
                 return alias.digest
     return digest
 

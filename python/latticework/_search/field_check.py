@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from latticework._base.errors import LimitExceeded
 from latticework._query.field_names import is_doubtful, unknown_field
 from latticework._query.lexer import Token
-from latticework._sealed.messages import SealedDocument
+from latticework._sealed.messages import Hits, SealedDocument
 from latticework._search.reader import Reader
 from latticework._search.vocabulary import Vocabulary
 from latticework._text.document import Document
@@ -30,16 +30,16 @@ def _opened(reader: Reader, ids: list[int]) -> Iterator[Document | None]:
             yield from (x if isinstance(x, Document) else None for x in reader.keyring.open(sealed))
 
 
-def _fields_of(document: Document) -> set[str]:
+def _fields_of(document: Document, with_inner: bool) -> set[str]:
+    """Return a record's fields. Rule 1 had none of those that lie inside another's text."""
     try:
-        return set() if document.kind == "mail" else {x.name for x in document._record().fields()}
+        fields = document._record().fields() if document.kind != "mail" else ()
+        return {x.name for x in fields if with_inner or not x.is_inner}
     except LimitExceeded:
         return set()
 
 
-def require_fields(
-    reader: Reader, vocabulary: Vocabulary, fields: list[Token], hits: Sequence[int]
-) -> None:
+def require_fields(reader: Reader, vocabulary: Vocabulary, fields: list[Token], hits: Hits) -> None:
     """Raise QueryError unless some message may have each of these fields."""
     known, wanted = set[str](), {field.text for field in fields}
     for words in vocabulary.listed():
@@ -53,9 +53,15 @@ def require_fields(
     opened = closed = 0
     for document in _opened(reader, ids):
         opened, closed = opened + bool(document), closed + (document is None)
-        if wanted <= (known := known | _fields_of(document) if document else known):
+        known |= _fields_of(document, not hits.outdated) if document else set()
+        if wanted <= known:
             return
     for field in (field for field in fields if field.text not in known):
+        if hits.outdated and opened and not is_doubtful(field):
+            raise field.error(
+                f"nothing has a field {field.text}:, but keyword rule 1 read fewer fields",
+                "if the name is right, upgrade with `latticework compact ARCHIVE --key NAME.key`",
+            )
         name = field.text
         if closed or not (opened or known):  # Nobody here can tell.
             if is_doubtful(field):

@@ -1,5 +1,6 @@
 """`Inquiry`: a typed query on its way to candidates. It is expanded, sent, and checked."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -83,15 +84,20 @@ class Inquiry:
         names = set[str]()
         for page in self._store.pages(sorted(ids)):
             for document in self._reader.keyring.open(page):
-                if document is not None and not isinstance(document, Error):
+                if isinstance(document, Error):
+                    warnings.warn(f"a thread may go on unseen, since {document}", stacklevel=1)
+                elif document is not None:
                     head = document._head()
                     names.update([facts.message_id(head), *facts.links(head)])
         return names - {""}
 
-    def _thread(self, first: int | str) -> list[str]:
-        """Return the keywords of a thread, by following its links until no more are found."""
+    def _thread(self, first: int | str) -> list[str] | int:
+        """Return a thread's keywords, by following its links, or a message that has no link."""
         met, names = set[int](), set[str]()
         new = {first} if isinstance(first, str) else self._message_ids({first})
+        if isinstance(first, int) and not new:
+            [[record]] = self._store.pages([first])
+            return first if record.sealed else []
         while new:
             names |= new
             [found], _ = self._having_any([keywords_of_thread(sorted(new))], RULE_VERSION)
@@ -153,7 +159,7 @@ class Inquiry:
         fields = {
             field: [i for i, x in enumerate(query.keywords) if x.startswith(f"{field.text}:")]
             for field in query.unusual_fields
-            if field.text != "thread" or not query.threads
+            if field.text != "thread" or not (query.threads or query.has_ids)
         }
         asked = {field: indices for field, indices in fields.items() if indices}
         answer = self._at_once if query.fits_a_token and not query.has_ids else self._in_parts

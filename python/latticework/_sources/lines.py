@@ -109,6 +109,7 @@ class Entries:
         end: tuple[int, bytes] | None = None,
         dated: str | None = None,
         decimal_comma: bool = False,
+        trace: tuple[bytes, Reading] | None = None,
     ) -> Document:
         """Return a document, whose first reading is `first`.
 
@@ -118,7 +119,15 @@ class Entries:
         if place.name:
             line = end or ((self._lines.count, self._lines.hash()) if self._lines else (0, b""))
             origin = Origin(
-                self._unit, place.serial, data, folders, self._above, place.home, *line, first
+                self._unit,
+                place.serial,
+                data,
+                folders,
+                self._above,
+                place.home,
+                *line,
+                first,
+                trace,
             )
         source = place.numbered(number)
         return Document(

@@ -117,7 +117,7 @@ class _Tree:
             entries = sorted(listing, key=lambda entry: os.fsencode(entry.name), reverse=True)
         if {CATALOGUE_NAME, "lock"} <= {entry.name for entry in entries}:  # It is an archive.
             entries = [entry for entry in entries if not _is_part_of_archive(entry.name)]
-            if not names and all(entry.name == "credentials" for entry in entries):
+            if not names and all(entry.name in ("credentials", "audit") for entry in entries):
                 yield Skipped(path, "a latticework archive, which is sealed already")
         self._open.append(_Folder(names, Path(real).name, entries))
 

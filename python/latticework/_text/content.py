@@ -170,6 +170,7 @@ class Content:
         self.date = document.dated or facts.date_of(headers, document.envelope)
         for value in islice(headers.texts("message-id"), 1):
             self._add(whole_keywords("id", value))
+            self._add(whole_keywords("id", "".join(value.split())), True)  # It may be folded.
         self._add(map(link_keyword, links := facts.links(headers)), True)
         if summarises:
             self.summary = document._summary_of_mail(data, headers, self.date, links)
@@ -209,7 +210,7 @@ class Content:
             elif name in ADDRESS_FIELDS:
                 for piece in [value] if isinstance(value, str) else pieces(value):
                     self._add_addresses((name,), piece, is_inner)
-            if name not in ("date", "") and (text[-1:].isdecimal() or text[-1:] in "$€£¥% "):
+            if name not in ("date", "") and (text[-1:].isdecimal() or text[-1:] in "$€£¥% )-"):
                 self._add_number(name, text, document.decimal_comma)
         self.date = document.dated or record.date()
 

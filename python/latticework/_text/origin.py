@@ -36,6 +36,8 @@ class Origin(NamedTuple):
             Format version 1 detected no charset and took every first row for a header, and
             sealed each line of a log apart. A delivered message's `From ` line does not count, and
             an item of Outlook is known by its properties.
+        trace: For an entry of several lines, the `line_hash` of its first, and the first reading
+            of its last. It may have been sealed before those after its first were written.
         bookmark: In a followed file, where to resume once it is stored.
     """
 
@@ -48,6 +50,7 @@ class Origin(NamedTuple):
     line_number: int = 0
     line_hash: bytes = b""
     first_reading: tuple[str, bytes] | None = None
+    trace: tuple[bytes, tuple[str, bytes]] | None = None
     bookmark: Checkpoint | None = None
 
     def __repr__(self) -> str:

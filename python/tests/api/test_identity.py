@@ -212,3 +212,20 @@ def test_later_labels_are_resealed_and_erased(packed_key, other_key, tmp_path, m
     new.delete([1, 2])
     assert not any(x in stored(Path("new.lw")) for x in notes)
     new.verify()
+
+
+def test_an_entry_that_grows_loses_no_frame_and_revives_no_deleted_line(added, archive, tmp_path):
+    line, frame = b"2024-01-01 10:00:0%d ERROR failed\n", b"\tat a.B.c(B.java:7)\n"
+    write_tree(tmp_path, {"app.log": line % 1})
+    assert added("app.log") == 1
+    archive.delete([1])
+    write_tree(tmp_path, {"app.log": line % 1 + frame + line % 2})
+    assert added("app.log") == 1
+    write_tree(tmp_path, {"app.log": line % 1 + frame + line % 2 + frame})
+    assert (added("app.log"), added("app.log")) == (1, 0)
+
+
+def test_frames_below_a_released_archives_last_line_are_added(released):
+    log = Path("old/files/web1/app.log")
+    log.write_bytes(log.read_bytes() + b"\tat a.B.c(B.java:7)\nlater\n")
+    assert (released("web1/app.log"), released("web1/app.log")) == (2, 0)

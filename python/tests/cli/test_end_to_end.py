@@ -18,6 +18,7 @@ from support import run
 
 
 def check_queries(archive, key, queries, paths):
+    """Return the candidates of each query."""
     assert sum(bool(expected) for _, expected in queries) > 0.6 * len(queries)
     all_hits = archive.search_many([key.token(text) for text, _ in queries])
     for (text, expected), hits in zip(queries, all_hits, strict=True):
@@ -26,6 +27,7 @@ def check_queries(archive, key, queries, paths):
             assert found >= expected, text
             found = {paths[document.id] for document in archive.find(text, key)}
         assert found == expected, text
+    return all_hits
 
 
 def check_mailbox(root, folder, key, *options):
@@ -120,17 +122,17 @@ def test_the_whole_enron_sample_in_blocks(tmp_path, key, sample):
     mail_bytes = sum(map(len, files.values()))
     assert size_of(tmp_path / "a") <= 10 * mail_bytes
     queries = plain_search.varied_queries(mails, 200)
-    check_queries(archive, key, queries, paths)
+    candidates = check_queries(archive, key, queries, paths)
 
-    gone = range(5, len(files), 50)
-    left = [(text, expected - {paths[number] for number in gone}) for text, expected in queries]
+    gone, tokens = range(5, len(files), 50), [key.token(text) for text, _ in queries]
+    left = [[number for number in hits if number not in gone] for hits in candidates]
     archive.delete(gone)
-    check_queries(archive, key, left[:60], paths)
+    assert archive.search_many(tokens[:60]) == left[:60]
     run("compact", "a", status=3, cwd=tmp_path)
-    check_queries(archive, key, left[:60], paths)
+    assert archive.search_many(tokens[:60]) == left[:60]
     run("compact", "a", "--key", "work.key", cwd=tmp_path)
     assert size_of(tmp_path / "a") <= 2.5 * mail_bytes
-    check_queries(archive, key, left, paths)
+    assert archive.search_many(tokens) == left
 
     expanding = plain_search.varied_queries(mails, 200, inventor=ExpandingInventor)
     assert sum(bool(expected) for _, expected in expanding) > 180

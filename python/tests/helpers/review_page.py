@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from email.message import EmailMessage
 
 import httpx
@@ -34,9 +35,7 @@ def letter(number, subject, text, parent=None, month=5):
     name, mail = _PEOPLE[number % len(_PEOPLE)], EmailMessage()
     mail["From"] = f"{name} <{name.split()[0].lower()}@example.com>"
     mail["To"], mail["Subject"] = "Compliance <compliance@example.com>", subject
-    mail["Date"] = (
-        f"{number % 27 + 1} {'JanFebMarAprMayJunJulAugSepOctNovDec'[3 * month - 3 :][:3]} 2001 09:30:00 -0500"
-    )
+    mail["Date"] = datetime(2001, month, number % 27 + 1, 9, 30, tzinfo=UTC)
     mail["Message-ID"] = f"<m{number}@example.com>"
     if parent:
         mail["References"] = f"<m{parent}@example.com>"

@@ -180,7 +180,7 @@ def test_the_examples_of_queries():
     tables = page[page.index("## Operators") : page.index("## Phrases")]
     queries = re.findall(r"`(.*?)`", " ".join(re.findall(r"(?m)^\| (`.*?`) \|", tables)))
     assert len(queries) > 20
-    assert all(x.keywords or x.families for x in map(parse, set(queries) - {"*"}))
+    assert all(x.keywords or x.families for x in map(parse, set(queries) - {"*", "has:note"}))
     [mistake] = manual.blocks("docs/reference/queries.md", "")
     with pytest.raises(lw.QueryError) as caught:
         parse("gas b*dget")

@@ -134,6 +134,8 @@ def test_a_saved_token_has_the_words_of_its_day_and_a_watch_has_all(tmp_path, ke
         ("*edge", "wildcard"),
         ("he*ge", "wildcard"),
         ('"hedg* fund"', "wildcard"),
+        ('"gas pri"*', "cannot follow a quote"),
+        ("~hedge*", "one word"),
         ("~", "one word"),
         ("gas NEAR/5", "needs a term after"),
         ("gas NEAR/0 oil", "0 apart"),

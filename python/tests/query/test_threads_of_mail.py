@@ -68,10 +68,25 @@ def test_the_query_and_the_command(tmp_path, key):
         "thread:<c@example.com>": [1, 2, 3],
         "thread:2": [1, 2, 3, 6],
         "thread:4": [4],
+        "thread:5": [5],
+        "text -thread:5": [1, 2, 3, 4],
         "thread:nobody@example.com": [],
     }.items():
         assert [one.id for one in archive.find(query, key)] == expected, query
-    assert [hit.id for hit in archive.thread(5, key)] == [5]
+    assert [[hit.id for hit in archive.thread(x, key)] for x in (5, 2)] == [[5], [2, 3, 1]]
     listed = run("thread", "a.lw", 1, "--key", "k.key", "--format", "ids", cwd=tmp_path)
     assert listed.out.split() == ["2", "3", "1"]
     assert "no message 9" in run("thread", "a.lw", 9, "--key", "k.key", cwd=tmp_path, status=1).err
+
+
+def test_a_folded_id_links_and_a_locked_link_is_said(tmp_path, key):
+    archive, master = lw.Archive.create(tmp_path, key.public), lw.abe.setup({"on": bool})
+    add(archive, key, reply("a\n "), reply("c", parent="<b@example.com>"))
+    middle = lw.Document(reply("b", "<a\n @example.com>"))
+    archive.add(lw.seal([middle], key.public, authority=master.public, policy="on"))
+    user = lw.abe.issue(master, {"on": True})
+    assert [one.id for one in archive.find("thread:1", key, attributes=user)] == [1, 2, 3]
+    with pytest.warns(UserWarning, match="a thread may go on unseen, since message 3 is locked"):
+        assert [hit.id for hit in archive.thread(1, key)] == [1, 3]
+    with pytest.raises(lw.QueryError, match="thread"):
+        archive.hits("thread:99", key, attributes=user)

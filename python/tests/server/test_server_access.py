@@ -19,8 +19,10 @@ ALLOWED = {
     "read": ANYONE
     | {"GET /metrics", "GET /v1/summary", "GET /v1/policies"}
     | {"GET /v1/scope", "GET /v1/word-lists", "POST /v1/summaries"}
-    | {"POST /v1/search", "POST /v1/fetch", "POST /v1/exists"},
+    | {"POST /v1/search", "POST /v1/fetch", "POST /v1/exists"}
+    | {"GET /v1/annotations", "GET /v1/holds"},
 }
+ALLOWED["review"] = ALLOWED["read"] | {"POST /v1/annotations"}
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def call(http, route, **options):
 
 def test_every_route_but_health_needs_a_credential(server):
     listed, admin = routes(server), server.secrets["admin"]
-    assert len(listed) == 25
+    assert len(listed) == 30
     wrong = [f"Bearer {admin[:-1]}", f"Bearer {admin}0", f"Basic {admin}", admin, "Bearer"]
     with server.http(None) as http:
         for route in [*listed, "GET /", "GET /docs", "GET /openapi.json", "POST /health"]:
@@ -58,9 +60,11 @@ def test_every_route_but_health_needs_a_credential(server):
                     assert response.headers["WWW-Authenticate"] == "Bearer"
 
 
-@pytest.mark.parametrize("role", ["read", "write", "admin"])
+@pytest.mark.parametrize("role", ["read", "review", "write", "admin"])
 def test_each_role_has_its_own_routes(server, role):
     listed = set(routes(server)) - {"GET /health"}
+    if role not in server.secrets:
+        server.add_credential(role, role)
     with server.http(role) as http:
         allowed = {route for route in listed if call(http, route).status_code not in (401, 403)}
     assert allowed == ALLOWED.get(role, listed)

@@ -168,6 +168,7 @@ def test_memory_does_not_grow_with_what_slow_clients_send_or_leave_unread(small,
         assert (small.slots("uploads"), small.slots("work")) == (2, 12)
         assert small.private_bytes() - before < 60 * MEBIBYTE  # Of 930 that are in transit.
     assert sorted(path.name for path in small.path.iterdir()) == [
+        "audit",
         "catalogue.sqlite",
         "credentials",
         "lock",

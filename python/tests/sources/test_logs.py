@@ -37,6 +37,7 @@ def test_a_line_with_no_year_is_from_before_its_file_was_written(tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_a_date_in_the_name_counts_and_new_years_are_counted(tmp_path):
     assert days(entries(tmp_path, SYSLOG, "messages-20190102")) == ["2018-12-31", "2019-01-01"]
+    assert days(entries(tmp_path, "Jun  5 10:00:00 up\n", "log-20220102")) == ["2021-06-05"]
     text = "".join(f"{month}  5 10:00:00 gw up\n" for month in ("Feb", "Aug", "Jan", "Mar"))
     found = entries(tmp_path, text, "messages-20190306")
     assert days(found) == ["2018-02-05", "2018-08-05", "2019-01-05", "2019-03-05"]
@@ -72,15 +73,16 @@ def test_the_journal(tmp_path):
     found = entries(tmp_path, "".join(json.dumps(row) + "\n" for row in rows))
     assert numbers(found, "date:2017-12-23T23 _systemd_unit:ssh") == [1, 2]
     assert numbers(found, 'message:"disk full"') == [2]
-    exported = "__CURSOR=s=1\n__REALTIME_TIMESTAMP=1514073462464000\nMESSAGE=up\n\n" * 2
-    assert days(entries(tmp_path, exported)) == ["2017-12-23"] * 2
+    exported = "__CURSOR=s=1\n__REALTIME_TIMESTAMP=1514073462464000\nMESSAGE=up again\n\n" * 2
+    found = entries(tmp_path, exported)
+    assert numbers(found, 'date:2017-12-23 message:"up again"') == [1, 2]
 
 
 TRACES = {
     "java": "java.lang.IllegalStateException: valve\n\tat a.B.c(B.java:7)\n"
     "Caused by: java.io.IOException: deep\n\tat a.D.e(D.java:9)\n\t... 3 more\n",
     "python": 'Traceback (most recent call last):\n  File "a.py", line 7, in valve\n'
-    "    deep()\nKeyError: 3\n",
+    '    deep("10:30")\nKeyError: 3\n',
     "node": "TypeError: valve\n    at deep (/srv/a.js:7:12)\n",
     "go": "panic: valve\n\ngoroutine 1 [running]:\nmain.deep()\n\t/srv/a.go:7 +0x1d\n",
 }
@@ -97,6 +99,17 @@ def test_a_stack_trace_is_part_of_its_entry(tmp_path, language):
 def test_lines_that_merely_lack_a_stamp_stay_apart(tmp_path):
     assert len(entries(tmp_path, "first thing\n  second thing\nthird thing\n")) == 3
     assert len(entries(tmp_path, "10:00:00 ERROR a\nlevel=info b=1\nWARN c\n")) == 3
+    assert len(entries(tmp_path, "10:00:00 INFO a\nGET /a 200\n1704103201.123 b\n")) == 3
+
+
+def test_traces_in_a_log_with_no_stamps(tmp_path):
+    dotnet = "fail: Shop.Cart[0]\n      It broke\n      System.Exception: no\n"
+    assert len(entries(tmp_path, f"{TRACES['go']}{dotnet}next\n")) == 3
+
+
+def test_a_count_is_no_date():
+    assert lw.Document.from_record({"sent": 45019, "received": 30500}).date is None
+    assert lw.Document.from_record({"createdAt": "2023-04-03"}).date == "2023-04-03"
 
 
 def test_iis_fields_may_change_in_the_file(tmp_path):
@@ -160,6 +173,10 @@ def test_one_file_s_order_says_nothing_of_the_next(tmp_path):
         ("12\u00a0500", "n:12500", "n:..500"),
         ("-3,5", "n:-4..-3", "n:>0"),
         ("１２.５", "n:12..13", "n:..5"),
+        ("1.200.300", "n:>1000000", "n:..300"),
+        ("$-45.00", "n:-45..-45", "n:>0"),
+        ("(45.00)", "n:-45..-45", "n:>0"),
+        ("45.00-", "n:-45..-45", "n:>0"),
         ("$20", "n:>=20", "n:>20"),
         ("1.500", "n:1..2", "n:500..599"),
     ],

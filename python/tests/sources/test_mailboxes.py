@@ -139,3 +139,11 @@ def test_a_missing_date_is_that_of_delivery(start, date):
     [found] = documents(start + mail("a"))
     assert found.date == date
     assert matches(found, "date:2001-05") == bool(date)
+
+
+def test_a_contact_that_was_edited_is_sealed_again(tmp_path, key):
+    archive = lw.Archive.create(tmp_path / "a.lw", key.public)
+    for number in ("555 0100", "555 0999", "555 0100"):
+        item = outlook.item("Desk", "", more={outlook.CLASS: "IPM.Contact", 0x3A08: number})
+        archive.add(lw.seal(lw.read(write(tmp_path / "in", {"a.msg": outlook.msg(item)})), key))
+    assert (len(archive), archive.search(key.token("0999"))) == (2, [2])

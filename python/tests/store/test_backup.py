@@ -207,7 +207,7 @@ def test_a_crash_at_every_step_leaves_the_old_state_or_the_new(archive, key, cal
 def test_a_restore_keeps_later_erasures_revocations_and_ids(archive, key):
     key.save("work.key")
     key.public.save("work.pub")
-    CredentialFile(Path("mail.lw")).add("leaver", ["read"], "0" * 64)
+    CredentialFile(Path("mail.lw")).add("leaver", ["read"], "0" * 64, None)
     archive.backup("copy")
     CredentialFile(Path("mail.lw")).revoke("leaver")
     traces = trace(archive, 1), trace(archive, 2), segment("copy").read_bytes()[64:200]

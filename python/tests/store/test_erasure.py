@@ -122,7 +122,8 @@ def delete_as_version_1_did(archive, ids):
     with closing(sqlite3.connect(archive._store.catalogue)) as connection, connection:
         connection.executescript(
             "PRAGMA secure_delete = ON; PRAGMA user_version = 1;"
-            "DROP TABLE IF EXISTS labels; DROP TABLE IF EXISTS upkeep"
+            "DROP TABLE IF EXISTS labels; DROP TABLE IF EXISTS upkeep;"
+            "DROP TABLE IF EXISTS annotations; DROP TABLE IF EXISTS holds"
         )
         for table in ("bodies", "locks"):
             connection.executemany(f"DELETE FROM {table} WHERE id = ?", [(x,) for x in ids])

@@ -121,7 +121,7 @@ def test_a_credential_with_a_bad_field_is_refused(tmp_path, change):
 
 
 def test_credentials_are_a_list_without_repeats_under_a_blank_header(tmp_path, segment):
-    assert credentials_in(tmp_path, [_ONE]) == {"0" * 64: ("a", ("read",), _ONE["created"])}
+    assert credentials_in(tmp_path, [_ONE]) == {"0" * 64: ("a", ("read",), _ONE["created"], None)}
     with pytest.raises(lw.FormatError, match="not a list of valid credentials"):
         credentials_in(tmp_path, {})
     for change in ({"name": "b", "roles": ["admin"]}, {"sha256": "1" * 64}):

@@ -51,7 +51,7 @@ def test_both_rules_are_searched_together_and_a_newer_term_is_an_error(old_key, 
 
 def test_the_command_that_the_error_names_upgrades():
     search = "search", "mail.lw", "--key", "plain.key"
-    assert "had no attachments read" in run(*search, "gas", "--count").err
+    assert "had no attachments or Gmail labels read" in run(*search, "gas", "--count").err
     refused = run(*search, "has:attachment", status=1)
     assert (refused.out, "latticework compact ARCHIVE --key" in refused.err) == ("", True)
     run("compact", "mail.lw", "--key", "plain.key")

@@ -117,7 +117,7 @@ def test_keys_tokens_and_ciphertexts_are_on_the_disk_once_saved(disk, key, tmp_p
 
 def test_a_revoked_credential_does_not_come_back(disk, tmp_path):
     credentials = CredentialFile(tmp_path)
-    credentials.add("sender", ["write"], "0" * 64)
+    credentials.add("sender", ["write"], "0" * 64, None)
     assert disk.has(credentials.path)
     credentials.revoke("sender")
     assert disk.has(credentials.path)

@@ -50,8 +50,7 @@ def test_office_files(name):
     assert found.matches('"turbine contract" grüße москва 大阪 has:attachment')
     assert not found.unread
     assert not found.matches("xmlns OR calibri OR liberation OR outline OR has:unread")
-    if name != "letter.rtf":  # striprtf leaves out headers and footnotes.
-        assert found.matches("smallprint")
+    assert found.matches("smallprint")
     if name.startswith("letter"):
         assert found.matches("leftcell rightcell -leftcellrightcell -bine")
     if name.startswith("ledger"):
@@ -202,7 +201,42 @@ def test_what_cannot_be_read_is_said_and_costs_nothing_else(name):
 def test_a_logo_and_a_signature_are_no_attachments():
     logo = b"Content-ID: <logo>\n" + part(PNG, "", "image/png")
     signature = part(b"\x30\x80" + bytes(50), "smime.p7s", "application/pkcs7-signature")
-    assert not plain(carrier(logo, signature)).matches("has:attachment OR has:unread")
+    html = b'Content-Type: text/html\n\n<img src="cid:logo">'
+    assert not plain(carrier(html, logo, signature)).matches("has:attachment OR has:unread")
+    assert plain(carrier(logo)).matches("has:attachment has:unread")  # Nothing shows it.
+
+
+def in_word(name, data):
+    return zipped({"[Content_Types].xml": "", "word/document.xml": "<d/>", name: data})
+
+
+def in_a_calendar(line):
+    return b"BEGIN:VCALENDAR\nBEGIN:VEVENT\n%s\nEND:VEVENT\nEND:VCALENDAR\n" % line
+
+
+ENCODED = HEAD + part(b"turbine", "", "text/plain")
+TUCKED_AWAY = [
+    in_word("word/embeddings/oleObject1.bin", outlook.compound_file({"CONTENTS": CONTRACT})),
+    in_word("word/afchunk.mht", ENCODED),
+    rb"{\rtf1 a{\shp{\*\shpinst{\sp{\sn shapeType}{\sv 202}}{\shptxt turbine}}}}",
+    b"From a Mon May 14 09:00:00 2001\n%s\n" % ENCODED * 2,
+    ENCODED,
+    in_a_calendar(b"X-ALT-DESC;FMTTYPE=text/html:<p>tur<b>bine</b>"),
+    in_a_calendar(b"DESCRIPTION;ENCODING=QUOTED-PRINTABLE:a=0D=0Aturbine"),
+    in_a_calendar(b"DESCRIPTION:the\nturbine hall"),
+    b"begin 644 a.txt\n%s`\nend\n" % binascii.b2a_uu(b"turbine"),
+]
+
+
+@pytest.mark.parametrize("media_type", ["application/octet-stream", "text/plain"])
+@pytest.mark.parametrize("data", TUCKED_AWAY, ids=range(len(TUCKED_AWAY)))
+def test_text_that_is_tucked_away(data, media_type):
+    assert attached(data, media_type=media_type).matches("turbine -shapetype")
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "utf-16"])
+def test_a_table_of_html_that_calls_itself_a_workbook(charset):
+    assert attached("<table><td>M&uuml;ller".encode(charset), "a.xls").matches("müller -td")
 
 
 def test_a_file_with_too_many_words_does_not_cost_its_message(monkeypatch):

@@ -13,7 +13,7 @@ from latticework._text.content import extract
 from latticework._text.document import Document
 from latticework._text.keywords.fields import check_label
 from latticework._text.keywords.words import keywords
-from latticework._text.mail.markup import visible_text
+from latticework._text.markup import visible_text
 
 
 def found(data, field="", **options):

@@ -26,7 +26,7 @@ from latticework._sealed.body import open_with_key
 from latticework._sealed.messages import SealedDocument
 from latticework._search import watcher
 from latticework._sources.following.bookmark import Bookmark
-from latticework._store import credentials
+from latticework._store import audit, credentials
 from latticework._store.role import Role
 from latticework.abe._authority_keys import _PUBLIC_BYTES, _after_schema
 from properties import golden, repairs, scratch
@@ -158,6 +158,16 @@ def _revoke_each(known: credentials.CredentialFile) -> None:
     assert known.all() == []
 
 
+def _read_audit(data: bytes) -> audit.AuditPage:
+    folder = scratch.written(audit.FILE_NAME, data).parent
+    return audit.AuditLog(folder, golden.with_blocks().segment.header).page(0)
+
+
+def _show_each(page: audit.AuditPage) -> None:
+    for entry in page.entries:
+        assert (entry.action in audit.ACTIONS, entry.time.isprintable()) == (True, True)
+
+
 def _token_lists() -> list[bytes]:
     return [
         golden.read("paper-512.token") * 2
@@ -237,6 +247,7 @@ FORMATS: list[Format[Any]] = [
         None,
         _revoke_each,
     ),
+    Format(Kind.AUDIT, partial(golden.files_of, Kind.AUDIT), bytes, _read_audit, None, _show_each),
     Format(
         "the tokens of a request",
         _token_lists,

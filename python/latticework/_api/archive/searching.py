@@ -73,7 +73,11 @@ class Searching(Connection):
         `attributes` are as for `hits`.
         """
         parsed = self._standing(query, key, stem, attributes, threads)
-        if terms := " ".join(dict.fromkeys(term.text for term in parsed.families.values())):
+        if terms := " ".join(
+            dict.fromkeys(
+                f"{x.field}:{term.text}".lstrip(":") for x, term in parsed.families.items()
+            )
+        ):
             warnings.warn(
                 f"for {terms} the token holds only what {self._store.name} has now, "
                 "and so misses words that come with later mail",
@@ -273,7 +277,8 @@ class Searching(Connection):
         [first] = unseal(self.fetch([id]), key, attributes=options.get("attributes"))
         is_linked = facts.message_id(head := first._head()) or facts.links(head)
         options.setdefault("sort", "date")
-        return self.hits(f"thread:{id:d}" if is_linked else [id], key, **options)
+        query = f'thread:{id:d} -"thread":{id:d}'  # A log may have a field of that name.
+        return self.hits(query if is_linked else [id], key, **options)
 
     def _new_hits(
         self, token: Token, after: int | None, cursor: StrPath | None, *where: Any

@@ -149,7 +149,7 @@ class Upkeep(Searching):
         """
         from latticework._seal.pipeline import Sealer
         from latticework._sealed.keys import PublicKey, SecretKey
-        from latticework._search.salvage import reseal, share
+        from latticework._search.resealing.salvage import reseal, share
 
         if not isinstance(into, Connection):
             raise InputError(f"into must be an Archive, not {type(into).__name__}")

@@ -69,8 +69,8 @@ def _other_forms(found: "lw.Results") -> str:
 def _tell_of_outdated(hits: "lw.Hits", archive: str) -> None:
     if hits.outdated:
         note(
-            f"hint: {counted(hits.outdated, 'message')} of keyword rule 1 had no attachments read; "
-            f"`latticework compact {archive} --key NAME.key` makes those searchable"
+            f"hint: {counted(hits.outdated, 'message')} of keyword rule 1 had no attachments or "
+            f"Gmail labels read; `latticework compact {archive} --key NAME.key` reads those"
         )
 
 

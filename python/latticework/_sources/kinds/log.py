@@ -41,15 +41,17 @@ class _Entry:
     end: tuple[int, bytes]
     size_bytes: int = 0
     is_a_trace: bool = False
+    trace: tuple[bytes, Reading] | None = None  # As in `Origin`.
 
-    def takes(self, line: bytes, end: tuple[int, bytes]) -> bool:
-        """Add a line if it belongs here."""
+    def takes(self, line: bytes, reading: Reading | None, end: tuple[int, bytes]) -> bool:
+        """Add a line, which may have another first reading, if it belongs here."""
         first, size_bytes = self.lines[0], self.size_bytes + len(line)
         if len(self.lines) == traces.MOST_LINES or len(first) + size_bytes > traces.MOST_BYTES:
             return False
         if not traces.continues(first, self.lines[-1], self.is_a_trace, line):
             return False
         self.first_reading = self.first_reading or ("text", first)
+        self.trace = self.trace[0] if self.trace else self.end[1], reading or ("text", line)
         self.lines.append(line)
         self.is_a_trace = self.is_a_trace or traces.is_frame(line) or traces.is_frame(first)
         self.end, self.size_bytes = end, size_bytes
@@ -87,8 +89,8 @@ class _Log:
         one, self._entry = self._entry, None
         if one is None:
             return []
-        data, reading = b"\n".join(one.lines), one.first_reading
-        return [self._entries.document(one.number, "text", data, reading, one.end, one.dated)]
+        whole = b"\n".join(one.lines), one.first_reading, one.end, one.dated
+        return [self._entries.document(one.number, "text", *whole, trace=one.trace)]
 
     def _skipped(self, number: int, reason: str) -> list[Document | Skipped]:
         return [*self._finished(), Skipped(self._place.numbered(number), reason)]
@@ -116,7 +118,7 @@ class _Log:
         if kind == "record" or self._expect_json or self._place.is_line_by_line:
             return [*self._finished(), self._entries.document(number, kind, data, first)]
         end = number, self._lines.hash()
-        if self._entry and self._entry.takes(data, end):
+        if self._entry and self._entry.takes(data, first, end):
             return []
         done = self._finished()
         self._entry = _Entry(number, [data], first, self._years.date_of(data), end)

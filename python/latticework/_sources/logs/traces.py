@@ -6,9 +6,17 @@ MOST_LINES = 2000  # In one entry. Java cuts a trace off after 1,024 frames.
 MOST_BYTES = 1 << 20
 
 _STAMP_BYTES = 80
-_STAMP = re.compile(rb"(?<![\w.])\d\d?:\d\d|T\d\d:\d\d|\A\[ *+\d++\.\d++\]|\A\[?\d{8}[T _-]\d")
+_STAMP = re.compile(
+    rb"(?<![\w.])\d\d?:\d\d|T\d\d:\d\d|\A\[ *+\d++\.\d++\]|\A\[?\d{8}[T _-]\d|\A\[?1\d{9}\b"
+)
 _LEVELS = rb"(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|CRITICAL|SEVERE|FATAL)\b"
-_LEVEL = re.compile(rb"\b%s|\blevel=|\[(?:warn|error|crit)\w*+\]" % _LEVELS)
+_TROUBLE = re.compile(
+    rb"\b(?:WARN(?:ING)?|ERROR|CRITICAL|SEVERE|FATAL)\b|(?:\blevel=|\[)(?:warn|error|crit|fatal)"
+)
+_OF_DOTNET = re.compile(
+    rb"(?:trce|dbug|info|warn|fail|crit): [\w.]++\[\d++\]"
+)  # Its text is below.
+_GO_CALL = re.compile(rb"created by \S|[\w./*()-]+\(.*\)$")
 _OWN_ENTRY = re.compile(rb'\W{0,2}%s|[\w.]++=\S|\{"|#' % _LEVELS)
 # A frame in Java, .NET, JavaScript, Python, Ruby or PHP, or what stands between such frames.
 _FRAME = re.compile(
@@ -27,9 +35,13 @@ def continues(first: bytes, last: bytes, is_a_trace: bool, line: bytes) -> bool:
     """
     if first.startswith(_JOURNAL_ENTRY):
         return not line.startswith(_JOURNAL_ENTRY)
-    if is_frame(line):
-        return True
     is_indented, is_exception = line[:1].isspace(), _EXCEPTION.match(line)
+    if is_frame(line) or (
+        is_indented and (last.startswith(b'  File "') or _OF_DOTNET.match(first))
+    ):
+        return True
+    if last.startswith((b"goroutine ", b"\t/")) and _GO_CALL.match(line, 0, 300):
+        return True
     if not is_exception and _STAMP.search(line, 0, 24 if is_indented else _STAMP_BYTES):
         return False
     if not _STAMP.search(first, 0, _STAMP_BYTES):
@@ -37,13 +49,13 @@ def continues(first: bytes, last: bytes, is_a_trace: bool, line: bytes) -> bool:
         ends_a_trace = last.startswith((b"  File", b"    ")) and not last.lstrip().startswith(
             b"at "
         )
-        is_announced = first is last and _LEVEL.search(first, 0, 200)
+        is_announced = first is last and _TROUBLE.search(first, 0, 200)
         return bool(
             (is_a_trace and is_indented) or (is_exception and (ends_a_trace or is_announced))
         )
     if is_indented or is_exception:
         return True
-    return not _OWN_ENTRY.match(line) and (is_a_trace or bool(_LEVEL.search(first, 0, 200)))
+    return not _OWN_ENTRY.match(line) and (is_a_trace or bool(_TROUBLE.search(first, 0, 200)))
 
 
 def is_frame(line: bytes) -> bool:

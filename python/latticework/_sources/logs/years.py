@@ -21,7 +21,7 @@ _YEARLESS = re.compile(
 _DAY_IN_A_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d(?!\d))")
 _LOOK_AHEAD_BYTES = 16 << 20
 _CLOCKS_DIFFER = timedelta(2)
-_HALF_A_YEAR = timedelta(183)
+_LONGEST_PERIOD = timedelta(32)  # A name may have the day on which a monthly file began.
 
 
 def _month(stamp: re.Match[bytes]) -> int:
@@ -41,7 +41,7 @@ def _year_before(last: date, month: int, day: int) -> int:
 class Years:
     """Dates the lines of one file.
 
-    A line is from the twelve months before the file was last written, or else from those around a
+    A line is from the twelve months before the file was last written, or else before about a
     date in the file's name. If the lines span more than that, the new years are counted.
     """
 
@@ -63,11 +63,11 @@ class Years:
     def _latest(self) -> date:
         """Return the last day that a line can be from."""
         place = self._place
-        if self._is_live or not place.name:
-            return date.today() + _CLOCKS_DIFFER
         if self._last_day is None and (named := _DAY_IN_A_NAME.search(place.name)):
             with suppress(ValueError):
-                self._last_day = date(*map(int, named.groups())) + _HALF_A_YEAR
+                self._last_day = date(*map(int, named.groups())) + _LONGEST_PERIOD
+        if self._last_day is None and (self._is_live or not place.name):
+            return date.today() + _CLOCKS_DIFFER
         if self._last_day is None:
             warnings.warn(
                 "some lines have no year, so it is taken from when their file was last written; "

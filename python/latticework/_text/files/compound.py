@@ -11,7 +11,7 @@ from typing import IO
 
 from olefile import OleFileIO
 
-from latticework._text.files.formats import MAIL, PASSWORD, TEXT, UNKNOWN, UNREAD
+from latticework._text.files.formats import FILE, MAIL, PASSWORD, TEXT, UNKNOWN, UNREAD
 from latticework._text.files.sandbox import Piece
 from latticework._text.utf8 import decode
 
@@ -95,5 +95,7 @@ def read(file: IO[bytes], _most_bytes: int) -> Iterator[Piece]:
         from latticework._text.files import workbooks
 
         yield from workbooks.read(file)
+    elif name := next(filter(compound.exists, ("CONTENTS", "Package")), None):
+        yield Piece(FILE, data=_stream(compound, name))  # An object that was pasted in a document.
     else:
         yield Piece(UNREAD, UNKNOWN)

@@ -18,7 +18,7 @@ _PART = re.compile(r"(?:word|ppt|xl)/.*\.xml")
 _NOT_THE_AUTHORS = re.compile(
     r"/(?:\w+Masters|slideLayouts|theme|glossary|worksheets)/|/(?:sharedStrings|styles)\."
 )
-_EMBEDDED = re.compile(r".*/embeddings/.*\.(?:docx?|xls[xm]?|pptx?)|word/[^/]*\.(?:html?|rtf|docx)")
+_EMBEDDED = re.compile(r".*/embeddings/[^/]+|word/[^/]*\.(?:html?|mht|rtf|docx|txt)")
 _PICTURES = "word/media/", "ppt/media/", "Pictures/"
 
 _LINES = {"p", "h", "text"}

@@ -1,5 +1,6 @@
 """RTF, read by striprtf."""
 
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -9,10 +10,17 @@ from latticework._text.files.formats import TEXT
 from latticework._text.files.sandbox import Piece
 from latticework._text.utf8 import decode
 
+# striprtf leaves these groups out, so they are turned into plain ones.
+_SET_APART = re.compile(
+    rb"(?<!\\)\{(?:\\\*)?\\(?:shp|shpinst|shptxt|header[lrf]?|footer[lrf]?|footnote|annotation)(?![a-z])"
+)
+
 
 def text_of(rtf: bytes) -> str:
     """Return the text of RTF."""
-    text: str = rtf_to_text(decode(rtf.rstrip(b"\0")), errors="replace")
+    text: str = rtf_to_text(
+        decode(_SET_APART.sub(rb"{\\par ", rtf.rstrip(b"\0"))), errors="replace"
+    )
     # RTF writes a character beyond 16 bits as two surrogates.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import IO
 
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
@@ -12,7 +13,11 @@ from latticework._text.files.sandbox import Piece
 
 def _shown(cell: object) -> str:
     """Return a cell's text. Excel shows a number to 15 digits, and a whole one with no `.0`."""
-    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    return (
+        f"{cell:.0f}" if cell.is_integer() and abs(cell) < 2**53 else f"{Decimal(f'{cell:.15g}'):f}"
+    )
 
 
 def read(file: IO[bytes]) -> Iterator[Piece]:

@@ -6,10 +6,11 @@ from decimal import Decimal
 _MOST_CHARACTERS = 40
 _SWAPPED = str.maketrans(".,", ",.")
 _FULL_WIDTH = {0xFEE0 + ord(character): character for character in "0123456789+-.,%"}
+_NEGATIVE = re.compile(r"^(?:([$€£¥])-(.+)|\((.+)\)|(.+)-)$")  # As accounts write it.
 _NUMBER = re.compile(
     r"(?P<sign>[-+\u2212]?)[$€£¥]? ?(?:"
     r"(?P<grouped>[1-9]\d{0,2}(?P<mark>[ ',])\d{3}(?:(?P=mark)\d{3})*+"
-    r"|[1-9]\d{0,2}(?:\.\d{3})++(?=,))"
+    r"|[1-9]\d{0,2}(?:\.\d{3})++(?=,)|[1-9]\d{0,2}(?:\.\d{3}){2,}+$)"
     r"|(?P<whole>\d*+))(?:[.,](?P<fraction>\d++))?(?P<exponent>[eE][-+]?\d\d?)? ?[$€£¥%]?",
     re.ASCII,
 )
@@ -24,6 +25,7 @@ def number_in(value: str, decimal_comma: bool = False) -> Decimal | None:
     if len(value) > _MOST_CHARACTERS:
         return None
     value = " ".join(value.translate(_FULL_WIDTH).split())
+    value = _NEGATIVE.sub(r"-\1\2\3\4", value) if "-" in value[1:] or "(" in value else value
     if not (found := _NUMBER.fullmatch(value.translate(_SWAPPED) if decimal_comma else value)):
         return None
     whole = re.sub(r"\D", "", found["grouped"] or found["whole"])

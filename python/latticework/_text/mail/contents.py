@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from latticework._base.errors import LimitExceeded
 from latticework._text.files import formats
@@ -11,12 +13,16 @@ from latticework._text.files.sandbox import TOO_LARGE
 from latticework._text.limits import MAX_DEPTH, MAX_FILE_DEPTH
 from latticework._text.mail import mime
 from latticework._text.mail.headers import Head, decode_words, read_head
-from latticework._text.mail.markup import visible_text
+from latticework._text.markup import visible_text
 from latticework._text.utf8 import narrow, utf8_of
 
 _MESSAGE_TYPES = {"message/rfc822", "message/global", "message/news"}
 _NOT_FOR_THE_READER = re.compile(r"application/(?:.*-signature|pgp-encrypted|applefile)")
-_HTML = re.compile(rb"(?:<\?xml[^>]*+>|\s|\xef\xbb\xbf)*+<(?:!doctype html|html|head|body)", re.I)
+_HTML = re.compile(
+    rb"(?:<\?xml[^>]*+>|\s|\xef\xbb\xbf)*+<(?:!doctype html|html|head|body|table|div|meta|p>)", re.I
+)
+_PICTURE_SHOWN = re.compile(rb"cid:([^\s\"'<>)]{1,998})", re.IGNORECASE)
+_NEXT_IN_AN_MBOX = re.compile(rb"(?:\A|(?<=\n))From \S++ .*\d{4}.*\n(?=[!-9;-~]++:)")
 
 
 class Passage(NamedTuple):
@@ -70,13 +76,18 @@ def _is_mail(name: str, data: bytes) -> bool:
     return is_plainly_mail or name.lower().endswith((".eml", ".mht", ".mhtml"))
 
 
+def _is_more_than_text(name: str, data: bytes) -> bool:
+    is_a_picture = formats.why_not_text(data) == formats.SCAN
+    return bool(is_a_picture or _is_mail(name, data) or _NEXT_IN_AN_MBOX.match(data))
+
+
 class _Walk:
     """Reads one message. Those inside it wait their turn, so that each can go once it is read."""
 
     def __init__(self, size_bytes: int, reads_files: bool, with_markup: bool) -> None:
         self._allowance = formats.allowance_for(size_bytes)
         self._reads_files, self._with_markup = reads_files, with_markup
-        self._has_html = False
+        self._pictures_shown: set[str] = set()
         self._files = 0
         self._has_shown_text = False
         self._attached: list[tuple[bytes, _Place]] = []
@@ -124,10 +135,9 @@ class _Walk:
             name or is_marked or is_message
         )
         content_id = part.get("content-id", "").strip("<> ")
-        may_be_shown = self._has_html or (not name and not self._has_shown_text)
-        is_embedded = bool(media_type.startswith("image/") and content_id and may_be_shown)
-        is_embedded = is_embedded and not is_marked
-        self._has_html |= part.is_markup
+        is_embedded = media_type.startswith("image/") and content_id in self._pictures_shown
+        for shown in islice(_PICTURE_SHOWN.finditer(data), 1000 * part.is_markup):
+            self._pictures_shown.add(unquote(shown[1].decode("latin-1")))
         if is_body and self._with_markup and media_type == "text/html" and not place.is_attached:
             yield Markup(mime.html_in_utf8(data, part.charset_label).decode())
         if not (is_body or (known and known.is_wrapper)):
@@ -142,7 +152,7 @@ class _Walk:
             yield from self._text(mime.text_of(part, data), place, True) if is_text else found
         elif is_message:
             yield from self._message(data, place)
-        elif part.is_text:
+        elif part.is_text and (is_body or part.is_markup or not _is_more_than_text(name, data)):
             yield from [Unread(formats.ENCRYPTED)] * formats.is_armoured(data)
             text, data = mime.text_of(part, data), b""
             yield from self._text(text, place, not part.is_markup)
@@ -150,7 +160,8 @@ class _Walk:
             yield from self._unlabelled(name, data, place)
 
     def _text(self, text: bytes, place: _Place, is_wrapped: bool) -> Found:
-        text, files = mime.uuencoded_files(text) if is_wrapped else (text, [])
+        may_hold_files = is_wrapped and place.layers < MAX_FILE_DEPTH
+        text, files = mime.uuencoded_files(text) if may_hold_files else (text, [])
         if text:
             self._has_shown_text |= place.shown and not place.is_attached and not text.isspace()
             yield place.passage(text, is_wrapped=is_wrapped)
@@ -179,12 +190,15 @@ class _Walk:
         place = place._replace(shown=False, layers=place.layers + 1)
         if reason := formats.why_not_text(data):
             yield Unread(reason)
+        elif _NEXT_IN_AN_MBOX.match(data):
+            for message in filter(None, _NEXT_IN_AN_MBOX.split(data, formats.MOST_FILES)):
+                yield from self._message(message, place)
         elif _is_mail(name, data):
             yield from self._message(data, place)
-        elif _HTML.match(data) or name.lower().endswith((".htm", ".html")):
+        elif _HTML.match(narrow(data[:4096])) or name.lower().endswith((".htm", ".html")):
             yield place.passage(visible_text(mime.html_in_utf8(data)))
         else:
-            yield place.passage(utf8_of(data), is_wrapped=True)
+            yield from self._text(utf8_of(data), place, True)
 
     def _parsed(self, known: Format, data: bytes, place: _Place) -> Found:
         is_own_text = known.is_shown and not place.is_attached

@@ -29,7 +29,7 @@ def date_of(head: Head, envelope: bytes) -> str | None:
 
 def message_id(head: Head) -> str:
     """Return the Message-ID as `id:` spells it, or an empty string."""
-    keyword = whole_keyword("id", next(head.texts("message-id"), "")) or ""
+    keyword = whole_keyword("id", "".join(next(head.texts("message-id"), "").split())) or ""
     return keyword.removeprefix("id:").removeprefix("<>")
 
 
@@ -56,6 +56,7 @@ def fingerprint(data: bytes, head: Head) -> str:
     """Return a name that copies share: messages with the same body, date, people and subject."""
     same = b"\0".join([b" ".join(head.first(name).split()) for name in _SAME_IN_A_COPY])
     state = blake2b(same, digest_size=10)
-    for start in range(head.body_start, len(data), PIECE_BYTES):
-        state.update(data[start : start + PIECE_BYTES].translate(None, b"\r\n"))
+    end = len(data) - len(data[-8:]) + len(data[-8:].rstrip(b"\r\n"))
+    for start in range(head.body_start, end, PIECE_BYTES):
+        state.update(data[start : min(end, start + PIECE_BYTES)].replace(b"\r", b""))
     return state.hexdigest()

@@ -21,7 +21,7 @@ from latticework._text.mail.headers import (
     decode_words,
     unix_lines,
 )
-from latticework._text.mail.markup import visible_text
+from latticework._text.markup import visible_text
 from latticework._text.utf8 import decode, substituted, utf8_of
 
 _MIME_HEADERS = ("content-type", "content-transfer-encoding", "content-disposition", "content-id")

@@ -18,11 +18,12 @@ from latticework._text.utf8 import PIECE_BYTES, head, mend, substituted, utf8_of
 
 _SUBJECT_LENGTH = 200
 _DATE_FIELDS = "date", "timestamp", "datetime", "time", "ts", "created_at", "created"
-_DURATIONS = "time", "ts"  # Five digits in these are more likely milliseconds than a day's serial.
+# In any other field, five digits are more likely a count or milliseconds than a day's serial.
+_MAY_HAVE_A_SERIAL = re.compile(r"date|datum|fecha|timestamp|created|дата|日付|日期|_(?:at|on)$")
 # If none of those has a date, any field with such a name may: `Order Date`, `__REALTIME_TIMESTAMP`.
 _NAMES_A_DATE = re.compile(
     r"(?:date|datum|fecha|timestamp|datetime|дата|日付|日期)(?:_|$)(?<!update)(?<!validate)"
-    r"|_(?:at|on|time)$|^(?:day|sent|received|when)$"
+    r"|_(?:at|on|time)$|edat$|(?:event|log|start)time$|^(?:day|sent|received|when)$"
 )
 _MOST_DATE_FIELDS = 32
 _SUBJECT_FIELDS = "subject", "title"
@@ -56,7 +57,11 @@ def _may_hold_a_date(name: str) -> bool:
 
 
 def _pairs(text: bytes) -> Iterator[tuple[str, bytes]]:
-    """Yield the key and the value of each `key=value` in a line."""
+    """Yield the key and the value of each `key=value` in a line, or in the journal's export."""
+    if text.startswith(b"__CURSOR=") and b"\n" in text:
+        cut = (line.partition(b"=") for line in text.split(b"\n"))
+        yield from ((head(key)[: 2 * MAX_NAME_LENGTH], value) for key, _, value in cut if value)
+        return
     for pair in _PAIR.finditer(
         text if text.isascii() else substituted(_NO_BREAK_SPACE, b" ", text)
     ):
@@ -160,8 +165,8 @@ class Record:
                 return found
         for name, value in sorted((self._firsts or {}).items(), key=lambda x: x[0] not in _SOUGHT):
             if name in _DATE_FIELDS or _may_hold_a_date(name):
-                is_duration = name.endswith(_DURATIONS) and name != "datetime" and "/" not in value
-                value = from_digits(value if is_duration else from_spreadsheet(value))
+                is_of_a_sheet = "/" in value or _MAY_HAVE_A_SERIAL.search(name)
+                value = from_digits(from_spreadsheet(value) if is_of_a_sheet else value)
                 if found := leading_stamp(value) or iso_date(value, day_first=day_first):
                     return self._with_time(found)
         return None

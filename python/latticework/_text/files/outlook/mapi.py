@@ -30,7 +30,7 @@ _SENDER_NAMES, _SENDER_ADDRESSES = (0x0042, 0x0C1A), (0x5D02, 0x0065, 0x5D01, 0x
 _TIMES = 0x0039, 0x0E06, 0x3007  # When it was sent, delivered and made.
 _ROLES = {"To": (1, 0x0E04), "Cc": (2, 0x0E03), "Bcc": (3, 0x0E02)}  # And the list of their names.
 _IDS = {"Message-ID": 0x1035, "In-Reply-To": 0x1042, "References": 0x1039}
-_MAIL_CLASSES = "ipm.note", "report.", "ipm.post"
+_MAIL_CLASSES = b"ipm.note", b"report.", b"ipm.post"
 _DETAILS = range(0x3A00, 0x3B00), range(0x8000, 0xFFFF)  # Such as a contact's or a meeting's.
 _CHARSETS = {20866: "koi8-r", 50220: "iso-2022-jp", 51932: "euc-jp", 54936: "gb18030", 936: "gbk"}
 _CHARSETS |= {28590 + part: f"iso-8859-{part}" for part in range(1, 16)}
@@ -79,6 +79,15 @@ def _multipart(subtype: str, parts: list[bytes]) -> bytes:
     boundary = b"=_" + blake2b(b"".join(parts), digest_size=16).hexdigest().encode()
     head = b'Content-Type: multipart/%s; boundary="%s"\n\n' % (subtype.encode(), boundary)
     return b"".join([head, *(b"--%s\n%s\n" % (boundary, x) for x in parts), b"--%s--\n" % boundary])
+
+
+def _detail_tags(properties: Properties) -> list[int]:
+    """Return the texts that a contact, a task or a meeting has besides its subject and notes."""
+    name = _raw(properties, _CLASS).replace(b"\0", b"").lower()
+    if not name or name.startswith(_MAIL_CLASSES):
+        return []
+    texts = (tag for tag, (kind, _) in sorted(properties.items()) if kind in (NARROW, WIDE))
+    return [tag for tag in texts if any(tag in some for some in _DETAILS)]
 
 
 class _Writer:
@@ -135,17 +144,6 @@ class _Writer:
         ]
         return "".join(f"{line}\n" for line in [*(x[0] for x in kept), *added]).encode()
 
-    def _details(self) -> str:
-        """Return what a contact, a task or a meeting holds besides its subject and its notes."""
-        if (
-            self._text(self._own, _CLASS).lower().startswith(_MAIL_CLASSES)
-            or _CLASS not in self._own
-        ):
-            return ""
-        texts = (tag for tag, (kind, _) in sorted(self._own.items()) if kind in (NARROW, WIDE))
-        tags = [tag for tag in texts if any(tag in some for some in _DETAILS)]
-        return "".join(f"{text}\n" for text in dict.fromkeys(self._texts(self._own, *tags)))
-
     def _body(self) -> bytes:
         text, others = self._text(self._own, BODY), []
         kind, html = self._own.get(HTML, (0, b""))
@@ -161,7 +159,8 @@ class _Writer:
             except Exception:  # It is kept as it is, and counts as a file that is not read.
                 rtf = packed
             others.append(_part("application/rtf", rtf))
-        text = self._details() + text
+        details = dict.fromkeys(self._texts(self._own, *_detail_tags(self._own)))
+        text = "".join(f"{detail}\n" for detail in details) + text
         plain = [_part("text/plain; charset=utf-8", text.encode())] if text or not others else []
         return _multipart("alternative", plain + others)
 
@@ -206,7 +205,7 @@ def identity_of(item: Item) -> str:
 
     own = SUBJECT, BODY, RTF, HTML, _TRANSPORT_HEADERS, *_SENDER_NAMES, *_TIMES[:2], *_IDS.values()
     parts = [
-        hashes(item.properties, *own),
+        hashes(item.properties, *own, *_detail_tags(item.properties)),
         [hashes(one, _NAME, 0x3003) for one in item.recipients],
         [identity_of(y) if y else hashes(x, FILE_NAME, FILE_DATA) for x, y in item.attachments],
     ]

@@ -21,7 +21,7 @@ from latticework._sealed.batch import SKIPPED
 from latticework._sealed.body import added_labels
 from latticework._sealed.capsules import is_same_policy
 from latticework._sealed.messages import Known, Record, SealedDocument
-from latticework._search import inheritance
+from latticework._search.resealing import inheritance
 from latticework._search.reader import Hit, Reader, as_skip
 from latticework._store.store import Store
 from latticework._text.document import Document
