@@ -16,9 +16,10 @@ namespace {
 constexpr size_t kArrayRoundWords = size_t{1} << 24;
 
 // An array's rows as plain words: its own memory if possible, or else reduced into `spare`.
-DeviceWords words_of(const Lane& lane, const AnyRing& ring, const IntegerArray& array,
-                     uint32_t* spare) {
-  if (array.words() != nullptr) return {array.words(), array.rows};
+template <typename EitherRing, typename Word>
+DevicePolynomials<Word> words_of(const Lane& lane, const EitherRing& ring,
+                                 const IntegerArray& array, Word* spare) {
+  if (array.plain<Word>() != nullptr) return {array.plain<Word>(), array.rows};
   launch_reduce(lane.queue(), ring.modulus(), array, spare);
   return {spare, array.rows};
 }
@@ -77,13 +78,11 @@ class CudaBackend final : public Gpu {
 
   void convolve_arrays(const AnyRing& ring, const IntegerArray& a, const IntegerArray& b,
                        uint32_t* result) const override {
-    in_rounds(a, result, [&](Lane& lane, size_t first, size_t count, uint32_t* out) {
-      const IntegerArray others = b.rows == 1 ? b : b.slice(first, count);
-      const DeviceBuffer<uint32_t> spare(lane.queue(),
-                                         others.words() == nullptr ? others.rows * b.columns : 0);
-      convolve_words(lane, tables_, ring, words_of(lane, ring, a.slice(first, count), out),
-                     words_of(lane, ring, others, spare.data()), out);
-    });
+    convolve_there(ring, a, b, result);
+  }
+  void convolve_arrays(const LongRing& ring, const IntegerArray& a, const IntegerArray& b,
+                       uint64_t* result) const override {
+    convolve_there(ring, a, b, result);
   }
 
   std::shared_ptr<uint32_t> upload(Words words) const override {
@@ -166,6 +165,27 @@ class CudaBackend final : public Gpu {
   }
 
   void do_convolve(const AnyRing& ring, Words a, Words b, MutableWords out) const override {
+    convolve_from_host(ring, a, b, out);
+  }
+  void do_convolve(const LongRing& ring, Longs a, Longs b, MutableLongs out) const override {
+    convolve_from_host(ring, a, b, out);
+  }
+
+  template <typename EitherRing, typename Word>
+  void convolve_there(const EitherRing& ring, const IntegerArray& a, const IntegerArray& b,
+                      Word* result) const {
+    in_rounds(a, result, [&](Lane& lane, size_t first, size_t count, Word* out) {
+      const IntegerArray others = b.rows == 1 ? b : b.slice(first, count);
+      const DeviceBuffer<Word> spare(lane.queue(),
+                                     others.plain<Word>() == nullptr ? others.rows * b.columns : 0);
+      convolve_words(lane, tables_, ring, words_of(lane, ring, a.slice(first, count), out),
+                     words_of(lane, ring, others, spare.data()), out);
+    });
+  }
+
+  template <typename EitherRing, typename Word>
+  void convolve_from_host(const EitherRing& ring, std::span<const Word> a, std::span<const Word> b,
+                          std::span<Word> out) const {
     lanes_.run([&](Lane& lane) {
       const auto x = lane.upload(a);
       const auto y = lane.upload(b);
@@ -176,8 +196,8 @@ class CudaBackend final : public Gpu {
   }
 
   // Has `compute` fill a result as large as `a`, a stretch of rows at a time.
-  template <typename Compute>
-  void in_rounds(const IntegerArray& a, uint32_t* result, Compute compute) const {
+  template <typename Word, typename Compute>
+  void in_rounds(const IntegerArray& a, Word* result, Compute compute) const {
     lanes_.run([&](Lane& lane) {
       lane.follow_default_stream();
       const size_t round = kArrayRoundWords / a.columns;

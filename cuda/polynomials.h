@@ -1,4 +1,4 @@
-// Transforms and convolutions of an `AnyRing`, on words in a GPU's memory.
+// Transforms and convolutions of an `AnyRing` or a `LongRing`, on words in a GPU's memory.
 #pragma once
 
 #include "tables.h"
@@ -6,10 +6,14 @@
 namespace latticework::cuda {
 
 // `count` polynomials of any words, one after another.
-struct DeviceWords {
-  const uint32_t* data;
+template <typename Word>
+struct DevicePolynomials {
+  const Word* data;
   size_t count;
 };
+
+using DeviceWords = DevicePolynomials<uint32_t>;
+using DeviceLongs = DevicePolynomials<uint64_t>;
 
 // Each queues its work on the lane. `out` may be the memory of `a`.
 void transform_words(Lane& lane, Tables& tables, const AnyRing& ring, Direction direction,
@@ -18,5 +22,7 @@ void transform_words(Lane& lane, Tables& tables, const AnyRing& ring, Direction 
 // `b` has as many polynomials as `a`, or one. For a modulus with no NTT this also waits.
 void convolve_words(Lane& lane, Tables& tables, const AnyRing& ring, DeviceWords a, DeviceWords b,
                     uint32_t* out);
+void convolve_words(Lane& lane, Tables& tables, const LongRing& ring, DeviceLongs a, DeviceLongs b,
+                    uint64_t* out);
 
 }  // namespace latticework::cuda

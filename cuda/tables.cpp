@@ -60,7 +60,7 @@ std::shared_ptr<const UploadedNtt> Tables::ntt(Lane& lane, const BasicNtt<Arithm
   const size_t n = ntt.size();
   if (n > AnyRing::kMaxDegree) throw InputError("on a GPU a ring's degree is at most 65,536");
   const Arithmetic& q = ntt.modulus();
-  return ntts_.get({n, q.value()}, [&] {
+  return ntts_.get({n, q.value(), static_cast<size_t>(ntt.wrap())}, [&] {
     const uint32_t one = q.reduce(uint64_t{1} << 32);
     std::vector<uint32_t> trees;
     std::vector<uint32_t> tree(n);

@@ -29,7 +29,7 @@ class Tables {
 
  private:
   Cache<std::array<size_t, 3>, FoldTables> folds_;
-  Cache<std::array<size_t, 2>, UploadedNtt> ntts_;
+  Cache<std::array<size_t, 3>, UploadedNtt> ntts_;
   Cache<size_t, double2> twists_;
 };
 

@@ -13,6 +13,9 @@ add_library(latticework_core STATIC
   engine/sieve_tables.cpp
   ring/any_ring.cpp
   ring/crt.cpp
+  ring/long_crt.cpp
+  ring/long_ntt.cpp
+  ring/long_ring.cpp
   ring/ntt.cpp
   ring/packing.cpp
   ring/ring.cpp)

@@ -4,14 +4,41 @@
 namespace latticework::cuda {
 namespace {
 
-template <typename Item>
-__global__ void reduce_items(const AnyModulus modulus, const IntegerArray array, uint32_t* out) {
+template <typename Item, typename Arithmetic, typename Word>
+__global__ void reduce_items(const Arithmetic modulus, const IntegerArray array, Word* out) {
   const int log_n = 63 - __clzll(static_cast<long long>(array.columns));
   for_each_item(array.rows * array.columns, [&](size_t i) {
     const uint8_t* item =
         array.data + static_cast<ptrdiff_t>(i >> log_n) * array.row_stride_bytes +
         static_cast<ptrdiff_t>(i & (array.columns - 1)) * array.column_stride_bytes;
     out[i] = modulus.reduce(*reinterpret_cast<const Item*>(item));
+  });
+}
+
+template <typename Arithmetic, typename Word>
+void reduce_array(const Queue& queue, Arithmetic modulus, const IntegerArray& array, Word* out) {
+  array.with_item_type([&](auto zero) {
+    launch_items(queue, reduce_items<decltype(zero), Arithmetic, Word>, array.rows * array.columns,
+                 modulus, array, out);
+  });
+}
+
+__global__ void split_numbers(const LongCrt::Constants crt, size_t primes, size_t count,
+                              const uint64_t* numbers, uint32_t* words) {
+  for_each_item(count, [&](size_t i) {
+    const uint64_t x = crt.modulus.reduce(numbers[i]);
+#pragma unroll
+    for (size_t prime = 0; prime < LongCrt::kMaxPrimes; ++prime) {
+      if (prime < primes) words[prime * count + i] = crt.word_of(x, prime);
+    }
+  });
+}
+
+__global__ void combine_numbers(const LongCrt::Constants crt, size_t primes, size_t count,
+                                const uint32_t* scaled, uint64_t* out) {
+  for_each_item(count, [&](size_t i) {
+    out[i] =
+        crt.combine([&](size_t prime) { return prime < primes ? scaled[prime * count + i] : 0; });
   });
 }
 
@@ -29,10 +56,22 @@ __global__ void multiply_add(const Modulus first, const Modulus second, size_t s
 
 void launch_reduce(const Queue& queue, AnyModulus modulus, const IntegerArray& array,
                    uint32_t* out) {
-  array.with_item_type([&](auto zero) {
-    launch_items(queue, reduce_items<decltype(zero)>, array.rows * array.columns, modulus, array,
-                 out);
-  });
+  reduce_array(queue, modulus, array, out);
+}
+
+void launch_reduce(const Queue& queue, LongModulus modulus, const IntegerArray& array,
+                   uint64_t* out) {
+  reduce_array(queue, modulus, array, out);
+}
+
+void launch_residues(const Queue& queue, const LongCrt& crt, size_t count, const uint64_t* numbers,
+                     uint32_t* words) {
+  launch_items(queue, split_numbers, count, crt.constants(), crt.primes(), count, numbers, words);
+}
+
+void launch_combine(const Queue& queue, const LongCrt& crt, size_t count, const uint32_t* scaled,
+                    uint64_t* out) {
+  launch_items(queue, combine_numbers, count, crt.constants(), crt.primes(), count, scaled, out);
 }
 
 void launch_multiply_add(const Queue& queue, const Ring& ring, size_t words, const uint32_t* a,

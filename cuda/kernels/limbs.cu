@@ -24,14 +24,15 @@ __device__ double take_limb(int64_t& x, uint32_t bits, bool is_last) {
 
 __global__ void split_limbs(const LimbBatch batch, const uint32_t* from, double2* to) {
   for_each_item(batch.points(), [&](size_t i) {
-    const size_t j = i & (batch.half - 1);
-    int64_t real = centred(batch.modulus, from[2 * i - j]);
-    int64_t imaginary = centred(batch.modulus, from[2 * i - j + batch.half]);
+    const size_t j = i & (batch.size - 1);
+    const bool is_cyclic = batch.twist == nullptr;
+    int64_t real = centred(batch.modulus, from[is_cyclic ? i : 2 * i - j]);
+    int64_t imaginary = is_cyclic ? 0 : centred(batch.modulus, from[2 * i - j + batch.size]);
     for (uint32_t limb = 0; limb < batch.limbs.count; ++limb) {
       const bool is_last = limb + 1 == batch.limbs.count;
       const double2 point{take_limb(real, batch.limbs.bits, is_last),
                           take_limb(imaginary, batch.limbs.bits, is_last)};
-      to[limb * batch.points() + i] = times(point, batch.twist[j]);
+      to[limb * batch.points() + i] = is_cyclic ? point : times(point, batch.twist[j]);
     }
   });
 }
@@ -44,7 +45,7 @@ __global__ void multiply_limbs(const LimbBatch batch, double2* a, const double2*
     double2 others[kLimbs];
 #pragma unroll
     for (uint32_t k = 0; k < kLimbs; ++k) {
-      others[k] = b[is_shared ? k * batch.half + (i & (batch.half - 1)) : k * batch.points() + i];
+      others[k] = b[is_shared ? k * batch.size + (i & (batch.size - 1)) : k * batch.points() + i];
     }
 #pragma unroll
     for (uint32_t l = 0; l < kLimbs; ++l) {
@@ -64,7 +65,7 @@ __global__ void multiply_limbs(const LimbBatch batch, double2* a, const double2*
 // Horner's rule. A limb has at most 21 bits and a value at most 45, so no sum passes 2^54.
 __global__ void join_limbs(const LimbBatch batch, const double2* from, uint32_t* to,
                            uint32_t* is_inexact) {
-  const double scale = 1.0 / batch.half;  // A power of two, so exact.
+  const double scale = 1.0 / batch.size;  // A power of two, so exact.
   const auto append = [&](uint32_t high, double value) {
     const double rounded = rint(value);
     if (!(fabs(value - rounded) <= 0.25)) *is_inexact = 1;
@@ -72,8 +73,10 @@ __global__ void join_limbs(const LimbBatch batch, const double2* from, uint32_t*
                                 static_cast<int64_t>(rounded));
   };
   for_each_item(batch.points(), [&](size_t i) {
-    const size_t j = i & (batch.half - 1);
-    const double2 untwist{batch.twist[j].x * scale, -batch.twist[j].y * scale};
+    const size_t j = i & (batch.size - 1);
+    const bool is_cyclic = batch.twist == nullptr;
+    const double2 twist = is_cyclic ? double2{1, 0} : batch.twist[j];
+    const double2 untwist{twist.x * scale, -twist.y * scale};
     uint32_t low = 0;
     uint32_t high = 0;
     for (uint32_t limb = batch.limbs.products(); limb-- > 0;) {
@@ -81,8 +84,8 @@ __global__ void join_limbs(const LimbBatch batch, const double2* from, uint32_t*
       low = append(low, point.x);
       high = append(high, point.y);
     }
-    to[2 * i - j] = low;
-    to[2 * i - j + batch.half] = high;
+    to[is_cyclic ? i : 2 * i - j] = low;
+    if (!is_cyclic) to[2 * i - j + batch.size] = high;
   });
 }
 

@@ -3,7 +3,8 @@
 //
 // A residue is centred, and cut into balanced limbs. Each limb's polynomial a becomes n/2 complex
 // numbers (a[j] + i a[j + n/2]) e^(i pi j / n), whose cyclic convolution is the product modulo
-// x^n + 1. Limb l of polynomial p starts at (l * count + p) * n/2.
+// x^n + 1. Modulo x^n - 1 it becomes n real numbers instead. Limb l of polynomial p starts at
+// (l * count + p) * size.
 #pragma once
 
 #include <bit>
@@ -50,11 +51,11 @@ static_assert(Limbs::choose(16, UINT32_MAX).count == Limbs::kMost);
 struct LimbBatch {
   AnyModulus modulus;
   Limbs limbs;
-  uint32_t half;         // n/2.
-  const double2* twist;  // e^(i pi j / n), for j < n/2.
+  uint32_t size;         // n/2, or n for a cyclic product.
+  const double2* twist;  // e^(i pi j / n), for j < n/2. Null for a cyclic product.
   size_t count;          // Of polynomials.
 
-  constexpr size_t points() const { return count * half; }
+  constexpr size_t points() const { return count * size; }
 };
 
 // From any words.

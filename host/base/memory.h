@@ -21,6 +21,8 @@ using Bytes = std::span<const uint8_t>;
 using MutableBytes = std::span<uint8_t>;
 using Words = std::span<const uint32_t>;
 using MutableWords = std::span<uint32_t>;
+using Longs = std::span<const uint64_t>;
+using MutableLongs = std::span<uint64_t>;
 
 inline Bytes bytes_of(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};

@@ -103,8 +103,9 @@ class CrtConvolver {
 };
 
 // `b` has one group, or as many as `a`.
-template <typename AnyConvolver>
-void convolve_groups(AnyConvolver convolver, size_t words, Words a, Words b, MutableWords out) {
+template <typename AnyConvolver, typename Word>
+void convolve_groups(AnyConvolver convolver, size_t words, std::span<const Word> a,
+                     std::span<const Word> b, std::span<Word> out) {
   for (size_t at = 0; at < a.size(); at += words) {
     if (at < b.size()) convolver.set_operand(&b[at]);
     convolver.multiply(&a[at], &out[at]);
@@ -150,19 +151,29 @@ void transform_in(const AnyRing& ring, Direction direction, Words a, MutableWord
   }
 }
 
-inline bool is_square(const AnyRing& ring) { return ring.degree() >= kLanes * kLanes; }
+inline bool is_square(size_t n) { return n >= kLanes * kLanes; }
 
 // Short polynomials that do not fill a last group go to the scalar kernels.
-inline size_t whole_groups(const AnyRing& ring, Words a) {
-  return a.size() - a.size() % (kLanes * ring.degree());
+inline size_t whole_groups(size_t n, size_t words) { return words - words % (kLanes * n); }
+
+// Calls `in_groups` and `alone`, each with its part of a batch of short polynomials.
+template <typename Word, typename InGroups, typename Alone>
+void convolve_short(size_t n, std::span<const Word> a, std::span<const Word> b, std::span<Word> out,
+                    InGroups in_groups, Alone alone) {
+  const bool is_shared = b.size() == n;
+  std::vector<Word> copies;
+  while (is_shared && copies.size() < kLanes * n) copies.insert(copies.end(), b.begin(), b.end());
+  const size_t whole = whole_groups(n, a.size());
+  in_groups(a.first(whole), is_shared ? copies : b, out);
+  alone(a.subspan(whole), is_shared ? b : b.subspan(whole), out.subspan(whole));
 }
 
 inline void transform_any(const AnyRing& ring, Direction direction, Words a, MutableWords out) {
-  if (is_square(ring)) {
+  if (is_square(ring.degree())) {
     transform_in<Square>(ring, direction, a, out);
     return;
   }
-  const size_t whole = whole_groups(ring, a);
+  const size_t whole = whole_groups(ring.degree(), a.size());
   transform_in<SideBySide>(ring, direction, a.first(whole), out);
   scalar_kernels().transform_any(ring, direction, a.subspan(whole), out.subspan(whole));
 }
@@ -175,17 +186,13 @@ inline void convolve(const AnyRing& ring, Words a, Words b, MutableWords out) {
     convolve_groups(BlockConvolver(*ntt, work.data()), n, a, b, out);
     return;
   }
-  if (is_square(ring)) {
+  if (is_square(n)) {
     convolve_in<Square>(ring, n, a, b, out);
     return;
   }
-  const bool is_shared = b.size() == n;
-  std::vector<uint32_t> copies;
-  while (is_shared && copies.size() < kLanes * n) copies.insert(copies.end(), b.begin(), b.end());
-  const size_t whole = whole_groups(ring, a);
-  convolve_in<SideBySide>(ring, kLanes * n, a.first(whole), is_shared ? copies : b, out);
-  scalar_kernels().convolve(ring, a.subspan(whole), is_shared ? b : b.subspan(whole),
-                            out.subspan(whole));
+  convolve_short(
+      n, a, b, out, [&](auto... parts) { convolve_in<SideBySide>(ring, kLanes * n, parts...); },
+      [&](auto... parts) { scalar_kernels().convolve(ring, parts...); });
 }
 
 }  // namespace latticework::cpu::HWY_NAMESPACE

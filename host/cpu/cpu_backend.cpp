@@ -64,6 +64,9 @@ class CpuBackend final : public Backend {
   void do_convolve(const AnyRing& ring, Words a, Words b, MutableWords out) const override {
     kernels_.convolve(ring, a, b, out);
   }
+  void do_convolve(const LongRing& ring, Longs a, Longs b, MutableLongs out) const override {
+    kernels_.convolve_long(ring, a, b, out);
+  }
 
   const Kernels& kernels_;
 };

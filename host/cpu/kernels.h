@@ -6,6 +6,7 @@
 #include "cpu/sieve_keys.h"
 #include "engine/near.h"
 #include "ring/any_ring.h"
+#include "ring/long_ring.h"
 
 namespace latticework::cpu {
 
@@ -20,6 +21,7 @@ struct Kernels {
   void (*multiply_add)(const Ring&, Words a, Words b, MutableWords sum);
   void (*transform_any)(const AnyRing&, Direction, Words a, MutableWords out);
   void (*convolve)(const AnyRing&, Words a, Words b, MutableWords out);
+  void (*convolve_long)(const LongRing&, Longs a, Longs b, MutableLongs out);
 
   // The sum of 32-bit words, read as `streams` (1, 2 or 4) interleaved stretches, prefetching
   // `ahead_bytes` ahead unless that is 0. Its best time is the yardstick of a scan.

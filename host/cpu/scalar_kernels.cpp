@@ -134,6 +134,22 @@ void convolve(const AnyRing& ring, Words a, Words b, MutableWords out) {
   }
 }
 
+void convolve_long(const LongRing& ring, Longs a, Longs b, MutableLongs out) {
+  const size_t n = ring.degree();
+  const LongCrt& crt = ring.crt();
+  std::vector<uint32_t> x(crt.primes() * n);
+  std::vector<uint32_t> y(x.size());
+  for (size_t at = 0; at < a.size(); at += n) {
+    crt.split(a.subspan(at, n), x);
+    if (at < b.size()) crt.split(b.subspan(at, n), y);
+    for (size_t prime = 0; prime < crt.primes(); ++prime) {
+      const MutableWords own(&x[prime * n], n);
+      multiply(crt.ntt(prime), own, {&y[prime * n], n}, crt.scale(prime), own);
+    }
+    crt.combine(x, out.subspan(at, n));
+  }
+}
+
 uint32_t plain_read(Words words, size_t /*streams*/, size_t /*ahead_bytes*/) {
   return std::accumulate(words.begin(), words.end(), uint32_t{0});
 }
@@ -141,8 +157,8 @@ uint32_t plain_read(Words words, size_t /*streams*/, size_t /*ahead_bytes*/) {
 }  // namespace
 
 const Kernels& scalar_kernels() {
-  static constexpr Kernels kKernels{"scalar",     scan,          fold,     transform,
-                                    multiply_add, transform_any, convolve, plain_read};
+  static constexpr Kernels kKernels{"scalar",      scan,     fold,          transform, multiply_add,
+                                    transform_any, convolve, convolve_long, plain_read};
   return kKernels;
 }
 

@@ -22,6 +22,7 @@
 #include <numeric>
 
 #include "cpu/kernels.h"
+#include "ring/fft.h"
 #include "ring/packing.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -31,7 +32,7 @@
 #include <hwy/highway.h>
 
 #if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-#include "cpu/convolve-inl.h"
+#include "cpu/long_convolve-inl.h"
 #include "cpu/read-inl.h"
 #include "cpu/scan-inl.h"
 
@@ -43,8 +44,8 @@ constexpr const char* kName = HWY_TARGET == HWY_AVX3   ? "avx512"
                               : HWY_TARGET == HWY_SSE4 ? "sse4"
                               : HWY_ARCH_ARM           ? "neon"
                                                        : "vector";
-constexpr Kernels kKernels{kName,        scan<false>,   fold,     transform,
-                           multiply_add, transform_any, convolve, plain_read};
+constexpr Kernels kKernels{kName,         scan<false>, fold,          transform, multiply_add,
+                           transform_any, convolve,    convolve_long, plain_read};
 
 // The same with VNNI's dot products, which only the scan uses.
 [[maybe_unused]] constexpr Kernels kDotKernels = [] {

@@ -28,7 +28,9 @@ void check_fold(const Rows& rows, const KeySlots& keys, size_t m, size_t most_te
   }
 }
 
-void check_batches(size_t words, Words a, Words b, Words out) {
+template <typename Word>
+void check_batches(size_t words, std::span<const Word> a, std::span<const Word> b,
+                   std::span<Word> out) {
   require(a.size() % words == 0 && out.size() == a.size() &&
               (b.size() == a.size() || b.size() == words),
           "the batches must have the same number of whole polynomials");
@@ -107,6 +109,11 @@ void Backend::transform(const AnyRing& ring, Direction direction, Words a, Mutab
 }
 
 void Backend::convolve(const AnyRing& ring, Words a, Words b, MutableWords out) const {
+  check_batches(ring.degree(), a, b, out);
+  if (!a.empty()) do_convolve(ring, a, b, out);
+}
+
+void Backend::convolve(const LongRing& ring, Longs a, Longs b, MutableLongs out) const {
   check_batches(ring.degree(), a, b, out);
   if (!a.empty()) do_convolve(ring, a, b, out);
 }

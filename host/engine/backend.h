@@ -12,6 +12,7 @@
 #include "engine/batch.h"
 #include "engine/near.h"
 #include "ring/any_ring.h"
+#include "ring/long_ring.h"
 
 namespace latticework {
 
@@ -95,10 +96,11 @@ class Backend {
   // sum[i] += a[i] b[i], on slots. `b` may instead be one polynomial for all.
   void multiply_add(const Ring& ring, Words a, Words b, MutableWords sum) const;
 
-  // These two are for public data. They take any words, and `out` may be the same memory as `a`.
+  // These three are for public data. They take any words, and `out` may be the same memory as `a`.
   // `b` has as many polynomials as `a`, or one for all.
   void transform(const AnyRing& ring, Direction direction, Words a, MutableWords out) const;
   void convolve(const AnyRing& ring, Words a, Words b, MutableWords out) const;
+  void convolve(const LongRing& ring, Longs a, Longs b, MutableLongs out) const;
 
  private:
   virtual std::vector<Hit> do_scan(std::span<const Stretch> stretches, const Keys& keys, size_t m,
@@ -111,6 +113,7 @@ class Backend {
   virtual void do_transform(const AnyRing& ring, Direction direction, Words a,
                             MutableWords out) const = 0;
   virtual void do_convolve(const AnyRing& ring, Words a, Words b, MutableWords out) const = 0;
+  virtual void do_convolve(const LongRing& ring, Longs a, Longs b, MutableLongs out) const = 0;
 };
 
 }  // namespace latticework

@@ -26,6 +26,8 @@ class Gpu : public Backend {
                                uint32_t* result) const = 0;
   virtual void convolve_arrays(const AnyRing& ring, const IntegerArray& a, const IntegerArray& b,
                                uint32_t* result) const = 0;
+  virtual void convolve_arrays(const LongRing& ring, const IntegerArray& a, const IntegerArray& b,
+                               uint64_t* result) const = 0;
 
   // For measurements: memory on this GPU, and two yardsticks there. The second is cuFFT's forward
   // transform of `count` runs of `size` complex doubles, in place.

@@ -25,11 +25,14 @@ struct IntegerArray {
   }
 
   // The same memory as plain words, which kernels read in place, or null if it is anything else.
-  const uint32_t* words() const {
-    const bool is_plain = item_bytes == 4 && !is_signed && column_stride_bytes == 4 &&
-                          (rows == 1 || row_stride_bytes == static_cast<ptrdiff_t>(4 * columns)) &&
-                          reinterpret_cast<uintptr_t>(data) % 4 == 0;
-    return is_plain ? reinterpret_cast<const uint32_t*>(data) : nullptr;
+  template <typename Word>
+  const Word* plain() const {
+    constexpr auto kBytes = static_cast<ptrdiff_t>(sizeof(Word));
+    const bool is_plain =
+        item_bytes == kBytes && !is_signed && column_stride_bytes == kBytes &&
+        (rows == 1 || row_stride_bytes == kBytes * static_cast<ptrdiff_t>(columns)) &&
+        reinterpret_cast<uintptr_t>(data) % kBytes == 0;
+    return is_plain ? reinterpret_cast<const Word*>(data) : nullptr;
   }
 
   // Calls `use` with a zero of the items' type.

@@ -11,12 +11,30 @@ namespace latticework::reference {
 
 namespace {
 
-template <typename Polynomial, typename Convert>
-void multiply_in_full(size_t n, Words a, Words b, MutableWords out, Convert convert) {
+// Through bytes, since a long may have only 32 bits.
+NTL::ZZ integer(uint64_t x) {
+  return NTL::ZZFromBytes(reinterpret_cast<const unsigned char*>(&x), sizeof x);
+}
+
+void assign(NTL::zz_p& to, uint32_t x) {
+  to.LoopHole() = static_cast<long>(x % static_cast<uint32_t>(NTL::zz_p::modulus()));
+}
+void assign(NTL::ZZ_p& to, uint64_t x) { NTL::conv(to, integer(x)); }
+
+uint64_t number(NTL::zz_p x) { return NTL::rep(x); }
+uint64_t number(const NTL::ZZ_p& x) {
+  uint64_t value = 0;
+  NTL::BytesFromZZ(reinterpret_cast<unsigned char*>(&value), NTL::rep(x), sizeof value);
+  return value;
+}
+
+template <typename Polynomial, typename Word>
+void multiply_in_full(size_t n, Wrap wrap, std::span<const Word> a, std::span<const Word> b,
+                      std::span<Word> out) {
   const auto degree = static_cast<long>(n);
-  const auto read = [&](const uint32_t* words, Polynomial& polynomial) {
+  const auto read = [&](const Word* words, Polynomial& polynomial) {
     polynomial.SetLength(degree);
-    for (long i = 0; i < degree; ++i) convert(words[i], polynomial[i]);
+    for (long i = 0; i < degree; ++i) assign(polynomial[i], words[i]);
     polynomial.normalize();
   };
   Polynomial x;
@@ -26,8 +44,9 @@ void multiply_in_full(size_t n, Words a, Words b, MutableWords out, Convert conv
     read(&a[at], x);
     NTL::mul(x, x, y);
     for (long i = 0; i < degree; ++i) {
-      const auto difference = NTL::coeff(x, i) - NTL::coeff(x, degree + i);
-      out[at + i] = static_cast<uint32_t>(NTL::conv<unsigned long>(NTL::rep(difference)));
+      const auto& low = NTL::coeff(x, i);
+      const auto& high = NTL::coeff(x, degree + i);
+      out[at + i] = static_cast<Word>(number(wrap == Wrap::kCyclic ? low + high : low - high));
     }
   }
 }
@@ -62,17 +81,19 @@ void convolve_twisted(const NtlRing& field, size_t n, uint32_t q, Words a, Words
   }
 }
 
-void convolve_in_full(size_t n, uint32_t q, Words a, Words b, MutableWords out) {
-  if (is_small(q)) {
+void convolve_in_full(const AnyRing& ring, Words a, Words b, MutableWords out) {
+  if (const uint32_t q = ring.modulus().value(); is_small(q)) {
     const NTL::zz_pPush modulus(static_cast<long>(q));
-    multiply_in_full<NTL::zz_pX>(
-        n, a, b, out, [q](uint32_t x, NTL::zz_p& to) { to.LoopHole() = static_cast<long>(x % q); });
+    multiply_in_full<NTL::zz_pX>(ring.degree(), ring.wrap(), a, b, out);
   } else {
-    const auto integer = [](unsigned long x) { return NTL::conv<NTL::ZZ>(x); };
     const NTL::ZZ_pPush modulus(integer(q));
-    multiply_in_full<NTL::ZZ_pX>(n, a, b, out,
-                                 [&](uint32_t x, NTL::ZZ_p& to) { NTL::conv(to, integer(x)); });
+    multiply_in_full<NTL::ZZ_pX>(ring.degree(), ring.wrap(), a, b, out);
   }
+}
+
+void convolve_in_full(const LongRing& ring, Longs a, Longs b, MutableLongs out) {
+  const NTL::ZZ_pPush modulus(integer(ring.modulus().value()));
+  multiply_in_full<NTL::ZZ_pX>(ring.degree(), ring.wrap(), a, b, out);
 }
 
 }  // namespace latticework::reference

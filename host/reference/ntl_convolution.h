@@ -2,6 +2,8 @@
 #pragma once
 
 #include "reference/ntl_ring.h"
+#include "ring/any_ring.h"
+#include "ring/long_ring.h"
 
 namespace latticework::reference {
 
@@ -14,7 +16,8 @@ void require_small_modulus(uint32_t q);
 void convolve_twisted(const NtlRing& field, size_t n, uint32_t q, Words a, Words b,
                       MutableWords out);
 
-// For any modulus: the whole product, less its upper half.
-void convolve_in_full(size_t n, uint32_t q, Words a, Words b, MutableWords out);
+// For any modulus: the whole product, with its upper half wrapped round.
+void convolve_in_full(const AnyRing& ring, Words a, Words b, MutableWords out);
+void convolve_in_full(const LongRing& ring, Longs a, Longs b, MutableLongs out);
 
 }  // namespace latticework::reference

@@ -197,11 +197,16 @@ class ReferenceBackend final : public Backend {
   void do_convolve(const AnyRing& ring, Words a, Words b, MutableWords out) const override {
     const Turn turn;
     const uint32_t q = ring.modulus().value();
-    if (ring.has_ntt() && is_small(q)) {
+    if (ring.has_ntt() && is_small(q) && ring.wrap() == Wrap::kNegacyclic) {
       convolve_twisted(*field_of(ring.degree(), q), ring.degree(), q, a, b, out);
     } else {
-      convolve_in_full(ring.degree(), q, a, b, out);
+      convolve_in_full(ring, a, b, out);
     }
+  }
+
+  void do_convolve(const LongRing& ring, Longs a, Longs b, MutableLongs out) const override {
+    const Turn turn;
+    convolve_in_full(ring, a, b, out);
   }
 
   void do_multiply_add(const Ring& ring, Words a, Words b, MutableWords sum) const override {

@@ -1,4 +1,4 @@
-// Z_m[x] / (x^n + 1) for any modulus that fits in a word: the ring of a batched convolution.
+// Z_m[x] / (x^n +- 1) for any modulus that fits in a word: the ring of a batched convolution.
 #pragma once
 
 #include <memory>
@@ -10,15 +10,20 @@ namespace latticework {
 
 class AnyRing {
  public:
+  using Word = uint32_t;
+
   static constexpr size_t kMinDegree = 16;
   static constexpr size_t kMaxDegree = 65536;
 
   // The last few rings are kept. Throws InputError unless n is a power of two within the limits,
   // and the modulus is at least 2.
-  static std::shared_ptr<const AnyRing> get(size_t n, uint32_t modulus);
+  static std::shared_ptr<const AnyRing> get(size_t n, uint32_t modulus,
+                                            Wrap wrap = Wrap::kNegacyclic);
+  static void check_degree(size_t n);
 
   size_t degree() const { return n_; }
   const AnyModulus& modulus() const { return modulus_; }
+  Wrap wrap() const { return wrap_; }
 
   // How a CPU multiplies. A prime that is 1 mod 2n has an NTT of its own.
   using Method = std::variant<Ntt, WideNtt, Crt>;
@@ -35,10 +40,11 @@ class AnyRing {
   }
 
  private:
-  AnyRing(size_t n, uint32_t modulus);
+  AnyRing(size_t n, uint32_t modulus, Wrap wrap);
 
   size_t n_;
   AnyModulus modulus_;
+  Wrap wrap_;
   Method method_;
 };
 

@@ -5,16 +5,6 @@
 namespace latticework {
 namespace {
 
-// The largest primes below 2^30 that are 1 mod 2^17. Their product is above 2^89.
-constexpr std::array<uint32_t, Crt::kMaxPrimes> kPrimes{1073479681, 1071513601, 1070727169};
-
-size_t primes_needed(size_t n, uint32_t m) {
-  double room = 4.001 * static_cast<double>(n) * m * m;  // The excess covers any rounding here.
-  size_t count = 0;
-  while (room > 1) room /= kPrimes.at(count++);
-  return count;
-}
-
 using Parts = std::array<const uint32_t*, Crt::kMaxPrimes>;
 
 // v. The fractions have 28 bits, and each is short by less than 2^-12. A prime that is not used has
@@ -52,20 +42,29 @@ LATTICEWORK_VECTORISED void combine_residues(Crt::Constants constants, Parts sca
 
 }  // namespace
 
-Crt::Crt(size_t n, AnyModulus modulus) : constants_{modulus, {}, {}, modulus.value() - 1} {
-  const size_t count = primes_needed(n, modulus.value());
+size_t crt_primes_needed(size_t n, uint64_t m) {
+  const auto size = static_cast<double>(m);
+  double room = 4.001 * static_cast<double>(n) * size * size;  // The excess covers any rounding.
+  size_t count = 0;
+  while (room > 1) room /= kCrtPrimes.at(count++);
+  return count;
+}
+
+Crt::Crt(size_t n, AnyModulus modulus, Wrap wrap)
+    : constants_{modulus, {}, {}, modulus.value() - 1} {
+  const size_t count = crt_primes_needed(n, modulus.value());
   for (size_t prime = 0; prime < count; ++prime) {
-    const Modulus p = ntt_.emplace_back(n, kPrimes[prime]).modulus();
+    const Modulus p = ntt_.emplace_back(n, kCrtPrimes[prime], wrap).modulus();
     uint32_t cofactor = 1;
     constants_.cofactors[prime] = 1;
     for (size_t other = 0; other < count; ++other) {
       if (other == prime) continue;
-      cofactor = p.mul(cofactor, kPrimes[other]);
-      constants_.cofactors[prime] = modulus.mul(constants_.cofactors[prime], kPrimes[other]);
+      cofactor = p.mul(cofactor, kCrtPrimes[other]);
+      constants_.cofactors[prime] = modulus.mul(constants_.cofactors[prime], kCrtPrimes[other]);
     }
     scales_.push_back(p.inverse(cofactor));
     constants_.reciprocals[prime] = static_cast<uint32_t>(p.reciprocal() >> 20);
-    constants_.minus_product = modulus.mul(constants_.minus_product, kPrimes[prime]);
+    constants_.minus_product = modulus.mul(constants_.minus_product, kCrtPrimes[prime]);
   }
 }
 

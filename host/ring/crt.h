@@ -9,6 +9,14 @@
 
 namespace latticework {
 
+// The largest primes below 2^30 that are 1 mod 2^17. The product of three is above 2^89, and that
+// of five above 2^149.
+inline constexpr std::array<uint32_t, 5> kCrtPrimes{1073479681, 1071513601, 1070727169, 1068236801,
+                                                    1065484289};
+
+// How many of them make a product above 4 n m^2.
+size_t crt_primes_needed(size_t n, uint64_t m);
+
 // With operands in [0, m), a coefficient c of a product has |c| < n m^2. There are just enough
 // primes p that their product P exceeds 4 n m^2. With y = c (P/p)^-1 mod p for each,
 // c = sum of y P/p - v P, where v is the integer nearest to the sum of y/p, and within 1/4 of it.
@@ -17,7 +25,7 @@ class Crt {
   static constexpr size_t kMaxPrimes = 3;
 
   // Needs: n a power of two, at most 65,536.
-  Crt(size_t n, AnyModulus modulus);
+  Crt(size_t n, AnyModulus modulus, Wrap wrap);
 
   size_t primes() const { return ntt_.size(); }
   const Ntt& ntt(size_t prime) const { return ntt_[prime]; }

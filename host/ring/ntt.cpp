@@ -45,8 +45,9 @@ bool is_ntt_prime(size_t n, uint32_t q) {
 }
 
 template <typename Arithmetic>
-BasicNtt<Arithmetic>::BasicNtt(size_t n, uint32_t q)
+BasicNtt<Arithmetic>::BasicNtt(size_t n, uint32_t q, Wrap wrap)
     : n_(n),
+      wrap_(wrap),
       height_(size_t{1} << (std::countr_zero(n) / 2)),
       modulus_(checked_modulus<Arithmetic>(n, q)),
       inverse_size_(modulus_.factor(modulus_.inverse(static_cast<uint32_t>(n)))),
@@ -65,6 +66,7 @@ BasicNtt<Arithmetic>::BasicNtt(size_t n, uint32_t q)
     for (size_t i = 0; i < n; ++i, power = modulus_.mul(power, root)) {
       set(tree, reversed_[i], modulus_.factor(power));
     }
+    for (size_t k = n - 1; k > 0; --k) set(tree, k, tree[negacyclic_node(wrap, k)]);
     for (size_t k = 1; k < n / height_; ++k) {
       const size_t level = std::bit_floor(k);
       for (size_t i = 0; i < height_; ++i) {

@@ -25,6 +25,15 @@ struct Twiddles {
 
 enum class Direction : uint8_t { kForward, kInverse };
 
+// The ring of a product: modulo x^n + 1, or x^n - 1.
+enum class Wrap : uint8_t { kNegacyclic, kCyclic };
+
+// The node of the negacyclic tree whose multiplier node k has. The factors of x^n - 1 at one level
+// are those of x^n + 1 at all the levels above it.
+constexpr size_t negacyclic_node(Wrap wrap, size_t k) {
+  return wrap == Wrap::kCyclic ? k - std::bit_floor(k) : k;
+}
+
 // Maps i < size to i with its log2(size) bits in reverse order.
 struct Reversal {
   const uint32_t* table;
@@ -39,10 +48,12 @@ bool is_ntt_prime(size_t n, uint32_t q);
 template <typename Arithmetic>
 class BasicNtt {
  public:
-  // Throws unless n is a power of two, and q an NTT prime that `Arithmetic` takes.
-  BasicNtt(size_t n, uint32_t q);
+  // Throws unless n is a power of two, and q an NTT prime that `Arithmetic` takes. A cyclic
+  // transform differs only in its tree, and serves only for products.
+  BasicNtt(size_t n, uint32_t q, Wrap wrap = Wrap::kNegacyclic);
 
   size_t size() const { return n_; }
+  Wrap wrap() const { return wrap_; }
   const Arithmetic& modulus() const { return modulus_; }
   Factor inverse_size() const { return inverse_size_; }
 
@@ -78,6 +89,7 @@ class BasicNtt {
   void permute(MutableWords values) const;
 
   size_t n_;
+  Wrap wrap_;
   size_t height_;
   Arithmetic modulus_;
   Factor inverse_size_;

@@ -9,6 +9,7 @@ add_executable(latticework_tests
   convolution_test.cpp
   fold_test.cpp
   gadget_test.cpp
+  long_convolution_test.cpp
   lwe_peks_test.cpp
   ntru_trapdoor_test.cpp
   peks_test.cpp

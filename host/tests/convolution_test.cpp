@@ -198,6 +198,28 @@ TEST_P(ConvolutionTest, ReducesArraysOfAnyStrideInTiles) {
   EXPECT_NO_THROW(convolution::convolve(scheduler, kQ, a.slice(0, 0), a.slice(0, 1), {}));
 }
 
+TEST_P(ConvolutionTest, CyclicProductsEqualNtlAndTheDefinition) {
+  for (const size_t n : {16U, 128U, 1024U, 8192U}) {
+    for (const uint32_t m : {kPrimes[1], kPrimes[2], kPrimes[5], 3329U, 1U << 20, UINT32_MAX}) {
+      const auto ring = AnyRing::get(n, m, Wrap::kCyclic);
+      const size_t count = n <= 128 ? 19 : 2;
+      Polynomials a = random_words(count * n, m);
+      std::fill_n(a.begin(), n, m - 1);
+      for (const Words b : {Words(a), Words(a).last(n)}) {
+        Polynomials found(a.size());
+        Polynomials expected(a.size());
+        backend_->convolve(*ring, a, b, found);
+        ntl().convolve(*ring, a, b, expected);
+        ASSERT_EQ(found, expected) << "n " << n << ", modulus " << m;
+        const Words last = Words(a).last(n);
+        uint64_t sum = 0;
+        for (size_t i = 0; i < n; ++i) sum += uint64_t{last[i]} * last[(n + 5 - i) % n] % m;
+        ASSERT_EQ(Words(found).last(n)[5], sum % m);
+      }
+    }
+  }
+}
+
 TEST(Reference, LeavesTheCallersModulusInNtl) {
   const NTL::zz_pPush own(101);
   const Polynomials a = random_words(16, 1);

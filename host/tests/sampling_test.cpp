@@ -278,6 +278,7 @@ class Watched final : public Backend {
     cpu_.multiply_add(ring, a, b, sum);
   }
   void do_transform(const AnyRing&, Direction, Words, MutableWords) const override { FAIL(); }
+  void do_convolve(const LongRing&, Longs, Longs, MutableLongs) const override { FAIL(); }
   void do_convolve(const AnyRing&, Words, Words, MutableWords) const override { FAIL(); }
 
   Wiping& test_;

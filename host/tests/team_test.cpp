@@ -54,6 +54,9 @@ class Tampered final : public Backend {
                     MutableWords out) const override {
     inner_->transform(ring, direction, a, out);
   }
+  void do_convolve(const LongRing& ring, Longs a, Longs b, MutableLongs out) const override {
+    inner_->convolve(ring, a, b, out);
+  }
   void do_convolve(const AnyRing& ring, Words a, Words b, MutableWords out) const override {
     inner_->convolve(ring, a, b, out);
     out.back() += lies_in == "convolution";

@@ -3,6 +3,7 @@
 #include <pybind11/stl.h>
 
 #include <cctype>
+#include <numeric>
 
 #include "base/error.h"
 #include "buffers.h"
@@ -29,9 +30,12 @@ IntegerArray view_of(const py::buffer_info& array) {
           .is_signed = std::islower(array.format.back()) != 0};
 }
 
-MutableWords words_of(const Borrowed& out) {
+Wrap wrap_of(bool is_cyclic) { return is_cyclic ? Wrap::kCyclic : Wrap::kNegacyclic; }
+
+template <typename Word = uint32_t>
+std::span<Word> words_of(const Borrowed& out) {
   const MutableBytes bytes = out.writable();
-  return {reinterpret_cast<uint32_t*>(bytes.data()), bytes.size() / sizeof(uint32_t)};
+  return {reinterpret_cast<Word*>(bytes.data()), bytes.size() / sizeof(Word)};
 }
 
 void transform(const Scheduler& scheduler, uint32_t modulus, bool is_inverse, const py::buffer& a,
@@ -43,48 +47,101 @@ void transform(const Scheduler& scheduler, uint32_t modulus, bool is_inverse, co
                          words_of(result));
 }
 
-void convolve(const Scheduler& scheduler, uint32_t modulus, const py::buffer& a,
+void convolve(const Scheduler& scheduler, uint64_t modulus, bool is_cyclic, const py::buffer& a,
               const py::buffer& b, const py::buffer& out) {
   const py::buffer_info x = a.request();
   const py::buffer_info y = b.request();
   const Borrowed result(out, true);
   const WithoutGil released;
-  convolution::convolve(scheduler, modulus, view_of(x), view_of(y), words_of(result));
+  if (modulus < LongModulus::kLeast) {
+    convolution::convolve(scheduler, static_cast<uint32_t>(modulus), view_of(x), view_of(y),
+                          words_of(result), wrap_of(is_cyclic));
+  } else {
+    convolution::convolve(scheduler, modulus, view_of(x), view_of(y), words_of<uint64_t>(result),
+                          wrap_of(is_cyclic));
+  }
 }
 
-// Runs `compute` as a single tile. The scheduler must have only the GPU that holds the arrays.
-template <typename Compute>
-GpuWords on_gpu(const Scheduler& scheduler, int ordinal, const IntegerArray& a, Compute compute) {
-  const WithoutGil released;
-  GpuWords result{nullptr, ordinal};
-  const auto work = [&](const Backend& backend, Range) {
-    const auto& gpu = dynamic_cast<const Gpu&>(backend);
-    result.data = gpu.allocate(a.rows * a.columns);
-    compute(gpu, result.data.get());
-  };
-  scheduler.for_each_reported_tile(a.rows, std::max<size_t>(a.rows, 1), work);
-  return result;
-}
+// A call on arrays that a GPU holds. Python has checked that they broadcast to `shape`, which is
+// that of the result's leading dimensions. The scheduler must have only that GPU.
+struct GpuCall {
+  const Scheduler& scheduler;
+  int ordinal;
+  std::vector<size_t> shape;
+  GpuView a;
+  GpuView b;
+  std::optional<GpuView> out;
+
+  template <typename Word>
+  Word* writable() const {
+    if (!out) return nullptr;
+    if (out->first.item_bytes != sizeof(Word) || !out->is_contiguous() || out->is_read_only) {
+      throw InputError("on a GPU, out must be contiguous and writable, and for this modulus have " +
+                       std::to_string(8 * sizeof(Word)) + " bits an item");
+    }
+    return reinterpret_cast<Word*>(const_cast<uint8_t*>(out->first.data));
+  }
+
+  // Runs `compute` on each matrix, as a single tile. The result is empty if there is an `out`.
+  template <typename Word, typename Compute>
+  GpuWords run(Compute compute) const {
+    Word* const given = writable<Word>();
+    const WithoutGil released;
+    const size_t n = a.first.columns;
+    const size_t rows = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
+    const size_t words = rows * n * (sizeof(Word) / sizeof(uint32_t));
+    const bool is_direct = out && !out->may_overlap(a) && !out->may_overlap(b);
+    GpuWords result{nullptr, ordinal, 8 * sizeof(Word)};
+    const auto work = [&](const Backend& backend, Range) {
+      const auto& gpu = dynamic_cast<const Gpu&>(backend);
+      const std::shared_ptr<uint32_t> memory = is_direct ? nullptr : gpu.allocate(words);
+      Word* to = is_direct ? given : reinterpret_cast<Word*>(memory.get());
+      for_each_matrix(shape, a, b, [&](const IntegerArray& x, const IntegerArray& y, size_t done) {
+        compute(gpu, x, y, to + done * n);
+      });
+      if (!out) result.data = memory;
+      if (out && !is_direct) gpu.copy(memory.get(), reinterpret_cast<uint32_t*>(given), words);
+    };
+    scheduler.for_each_reported_tile(rows, std::max<size_t>(rows, 1), work);
+    return result;
+  }
+
+  template <typename EitherRing>
+  GpuWords convolve(const EitherRing& ring) const {
+    return run<typename EitherRing::Word>([&](const Gpu& gpu, const IntegerArray& x,
+                                              const IntegerArray& y,
+                                              auto* to) { gpu.convolve_arrays(ring, x, y, to); });
+  }
+};
 
 GpuWords transform_on_gpu(const Scheduler& scheduler, int ordinal, uint32_t modulus,
                           bool is_inverse, const py::capsule& a) {
-  const IntegerArray x = view_of_capsule(a, ordinal);
-  const auto ring = AnyRing::get(x.columns, modulus);
+  const GpuView view = view_of_capsule(a, ordinal);
+  const auto ring = AnyRing::get(view.first.columns, modulus);
   ring->require_ntt();
-  return on_gpu(scheduler, ordinal, x, [&](const Gpu& gpu, uint32_t* result) {
-    gpu.transform_array(*ring, direction_of(is_inverse), x, result);
-  });
+  return GpuCall{scheduler, ordinal, view.shape, view, view, {}}.run<uint32_t>(
+      [&](const Gpu& gpu, const IntegerArray& x, const IntegerArray&, uint32_t* to) {
+        gpu.transform_array(*ring, direction_of(is_inverse), x, to);
+      });
 }
 
-GpuWords convolve_on_gpu(const Scheduler& scheduler, int ordinal, uint32_t modulus,
-                         const py::capsule& a, const py::capsule& b) {
-  const IntegerArray x = view_of_capsule(a, ordinal);
-  const IntegerArray y = view_of_capsule(b, ordinal);
-  const auto ring = AnyRing::get(x.columns, modulus);
-  convolution::check_shapes(x, y);
-  return on_gpu(scheduler, ordinal, x, [&](const Gpu& gpu, uint32_t* result) {
-    gpu.convolve_arrays(*ring, x, y, result);
-  });
+GpuWords convolve_on_gpu(const Scheduler& scheduler, int ordinal, uint64_t modulus, bool is_cyclic,
+                         const std::vector<size_t>& shape, const py::capsule& a,
+                         const py::capsule& b, const std::optional<py::capsule>& out) {
+  const GpuCall call{scheduler,
+                     ordinal,
+                     shape,
+                     view_of_capsule(a, ordinal),
+                     view_of_capsule(b, ordinal),
+                     out ? std::optional(view_of_capsule(*out, ordinal)) : std::nullopt};
+  if (call.out && call.out->first.is_signed && call.out->first.item_bytes == 4 &&
+      modulus > uint64_t{1} << 31) {
+    throw InputError("out must hold integers up to " + std::to_string(modulus - 1));
+  }
+  const size_t n = call.a.first.columns;
+  return modulus < LongModulus::kLeast
+             ? call.convolve(*AnyRing::get(n, static_cast<uint32_t>(modulus), wrap_of(is_cyclic)))
+             : call.convolve(*LongRing::get(n, modulus, wrap_of(is_cyclic)));
 }
 
 }  // namespace

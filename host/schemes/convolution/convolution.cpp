@@ -8,9 +8,9 @@
 namespace latticework::convolution {
 namespace {
 
-template <typename Item>
-[[gnu::always_inline]] inline void reduce_items(AnyModulus modulus, const IntegerArray& row,
-                                                uint32_t* __restrict to) {
+template <typename Item, typename Arithmetic, typename Word>
+[[gnu::always_inline]] inline void reduce_items(Arithmetic modulus, const IntegerArray& row,
+                                                Word* __restrict to) {
   const uint8_t* from = row.data;
   const size_t count = row.columns;
   const ptrdiff_t stride = row.column_stride_bytes;
@@ -31,10 +31,17 @@ LATTICEWORK_VECTORISED void reduce_row(AnyModulus modulus, const IntegerArray& r
   });
 }
 
+LATTICEWORK_VECTORISED void reduce_row(LongModulus modulus, const IntegerArray& row, uint64_t* to) {
+  row.with_item_type([&](auto zero) __attribute__((always_inline)) {
+    reduce_items<decltype(zero)>(modulus, row, to);
+  });
+}
+
 // The array's own memory if a kernel can read that, or else `spare`, filled with its residues.
-Words as_words(const AnyRing& ring, const IntegerArray& array, uint32_t* spare) {
+template <typename EitherRing, typename Word>
+std::span<const Word> as_words(const EitherRing& ring, const IntegerArray& array, Word* spare) {
   const size_t n = array.columns;
-  if (array.words() != nullptr) return {array.words(), array.rows * n};
+  if (array.plain<Word>() != nullptr) return {array.plain<Word>(), array.rows * n};
   for (size_t row = 0; row < array.rows; ++row) {
     reduce_row(ring.modulus(), array.slice(row, 1), spare + row * n);
   }
@@ -50,11 +57,12 @@ ItemCost cost_of(const AnyRing& ring, size_t transforms, size_t arrays) {
           .moving = static_cast<double>(2 * arrays)};
 }
 
-void check_output(const IntegerArray& a, Words out) {
-  if (out.size() != a.rows * a.columns) throw InputError("the output must be as large as a");
+ItemCost cost_of(const LongRing& ring, size_t transforms, size_t arrays) {
+  const size_t each = ring.ntt() == nullptr ? 3 * ring.crt().primes() : 8;
+  return {.bytes = ring.degree() * sizeof(uint64_t),
+          .computing = static_cast<double>(transforms * each),
+          .moving = static_cast<double>(2 * arrays)};
 }
-
-}  // namespace
 
 void check_shapes(const IntegerArray& a, const IntegerArray& b) {
   if (a.columns != b.columns) {
@@ -67,12 +75,34 @@ void check_shapes(const IntegerArray& a, const IntegerArray& b) {
   }
 }
 
+void check_output(const IntegerArray& a, size_t words) {
+  if (words != a.rows * a.columns) throw InputError("the output must be as large as a");
+}
+
+template <typename EitherRing, typename Word>
+void convolve_tiles(const Scheduler& scheduler, const EitherRing& ring, const IntegerArray& a,
+                    const IntegerArray& b, std::span<Word> out) {
+  const size_t n = a.columns;
+  check_shapes(a, b);
+  check_output(a, out.size());
+  const size_t arrays = b.rows == 1 ? 2 : 3;  // Each is transformed once.
+  scheduler.share(a.rows, cost_of(ring, arrays, arrays), [&](const Backend& backend, Range tile) {
+    const std::span<Word> part = out.subspan(tile.begin * n, tile.size() * n);
+    const IntegerArray others = b.rows == 1 ? b : b.slice(tile.begin, tile.size());
+    std::vector<Word> spare(others.plain<Word>() == nullptr ? others.rows * n : 0);
+    backend.convolve(ring, as_words(ring, a.slice(tile.begin, tile.size()), part.data()),
+                     as_words(ring, others, spare.data()), part);
+  });
+}
+
+}  // namespace
+
 void transform(const Scheduler& scheduler, uint32_t modulus, Direction direction,
                const IntegerArray& a, MutableWords out) {
   const size_t n = a.columns;
   const auto ring = AnyRing::get(n, modulus);
   ring->require_ntt();
-  check_output(a, out);
+  check_output(a, out.size());
   scheduler.share(a.rows, cost_of(*ring, 1, 2), [&](const Backend& backend, Range tile) {
     const MutableWords part = out.subspan(tile.begin * n, tile.size() * n);
     const Words from = as_words(*ring, a.slice(tile.begin, tile.size()), part.data());
@@ -81,19 +111,13 @@ void transform(const Scheduler& scheduler, uint32_t modulus, Direction direction
 }
 
 void convolve(const Scheduler& scheduler, uint32_t modulus, const IntegerArray& a,
-              const IntegerArray& b, MutableWords out) {
-  const size_t n = a.columns;
-  const auto ring = AnyRing::get(n, modulus);
-  check_shapes(a, b);
-  check_output(a, out);
-  const size_t arrays = b.rows == 1 ? 2 : 3;  // Each is transformed once.
-  scheduler.share(a.rows, cost_of(*ring, arrays, arrays), [&](const Backend& backend, Range tile) {
-    const MutableWords part = out.subspan(tile.begin * n, tile.size() * n);
-    const IntegerArray others = b.rows == 1 ? b : b.slice(tile.begin, tile.size());
-    std::vector<uint32_t> spare(others.words() == nullptr ? others.rows * n : 0);
-    backend.convolve(*ring, as_words(*ring, a.slice(tile.begin, tile.size()), part.data()),
-                     as_words(*ring, others, spare.data()), part);
-  });
+              const IntegerArray& b, MutableWords out, Wrap wrap) {
+  convolve_tiles(scheduler, *AnyRing::get(a.columns, modulus, wrap), a, b, out);
+}
+
+void convolve(const Scheduler& scheduler, uint64_t modulus, const IntegerArray& a,
+              const IntegerArray& b, MutableLongs out, Wrap wrap) {
+  convolve_tiles(scheduler, *LongRing::get(a.columns, modulus, wrap), a, b, out);
 }
 
 }  // namespace latticework::convolution

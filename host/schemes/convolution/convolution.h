@@ -7,13 +7,14 @@
 
 namespace latticework::convolution {
 
-// Throws InputError unless `b` has rows as long as those of `a`, and as many or one.
-void check_shapes(const IntegerArray& a, const IntegerArray& b);
-
 void transform(const Scheduler& scheduler, uint32_t modulus, Direction direction,
                const IntegerArray& a, MutableWords out);
 
+// Throws InputError unless `b` has rows as long as those of `a`, and as many or one.
 void convolve(const Scheduler& scheduler, uint32_t modulus, const IntegerArray& a,
-              const IntegerArray& b, MutableWords out);
+              const IntegerArray& b, MutableWords out, Wrap wrap = Wrap::kNegacyclic);
+// For a modulus from 2^32 to 2^62.
+void convolve(const Scheduler& scheduler, uint64_t modulus, const IntegerArray& a,
+              const IntegerArray& b, MutableLongs out, Wrap wrap = Wrap::kNegacyclic);
 
 }  // namespace latticework::convolution

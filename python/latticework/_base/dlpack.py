@@ -44,7 +44,7 @@ def capsule_of(array: Any) -> object:
 
 
 class GpuArray:
-    """A finished uint32 result on a GPU, for any library's `from_dlpack`."""
+    """A finished result on a GPU, for any library's `from_dlpack`."""
 
     def __init__(self, words: _native.GpuWords, ordinal: int, shape: tuple[int, ...]) -> None:
         self._words = words

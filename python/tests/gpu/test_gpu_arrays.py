@@ -59,8 +59,14 @@ class Runtime:
         self.call("cudaMemcpy", address.value, host.ctypes.data, host.nbytes, TO_DEVICE)
         return Array(host, address.value - host.ctypes.data, self.ordinal)
 
-    def get(self, result):
-        host = np.empty(result.shape, np.uint32)
+    def read_back(self, array):
+        """Give the host's view the values that the GPU now has."""
+        address = array.view.ctypes.data
+        self.call("cudaMemcpy", address, address + array.shift, array.view.nbytes, TO_HOST)
+        return array.view
+
+    def get(self, result, dtype=np.uint32):
+        host = np.empty(result.shape, dtype)
         runtime = self
 
         class Mirror:
@@ -141,6 +147,33 @@ def test_results_equal_the_cpus_and_stay_on_the_gpu(gpu, dtype):
         assert np.array_equal(gpu.get(ring.intt(values_there, PRIME)), expected)
 
 
+def test_leading_dimensions_long_moduli_and_cyclic_products(gpu):
+    host = values("i8").reshape(2, 3, 4, 16)
+    there = gpu.put(host)
+    for a, b in [
+        np.s_[:, :],
+        (np.s_[:], np.s_[1, 2, 3]),
+        (np.s_[0, 0, 0], np.s_[:, ::2]),
+        (np.s_[:, :1], np.s_[1, :, :1]),
+        (np.s_[::-1, 1:, ::2], np.s_[:, None, 0, :2]),
+        (np.s_[:, :0], np.s_[0, 0]),
+    ]:
+        for modulus, cyclic in ((PRIME, True), (1000, True), (2**62, False)):
+            expected = ring.convolve(host[a], host[b], modulus, cyclic=cyclic)
+            found = ring.convolve(there[a], there[b], modulus, cyclic=cyclic)
+            assert np.array_equal(gpu.get(found, expected.dtype), expected)
+        assert np.array_equal(gpu.get(ring.ntt(there[a], PRIME)), ring.ntt(host[a], PRIME))
+
+
+@pytest.mark.parametrize(("dtype", "modulus"), [("u4", PRIME), ("i8", 2**61 - 1)])
+def test_out_is_filled_where_it_is_even_if_it_is_an_operand(gpu, dtype, modulus):
+    there, out = gpu.put(values(dtype)), gpu.put(np.zeros((6, 64), dtype))
+    expected = ring.convolve(values(dtype), values(dtype)[::-1], modulus)
+    for target in (out, there):
+        assert ring.convolve(there, there[::-1], modulus, out=target) is target
+        assert gpu.read_back(target).tolist() == expected.tolist()
+
+
 def test_libraries_from_before_dlpack_1_are_refused_by_name(gpu):
     host = values("u4")
     there = gpu.put(host)
@@ -186,10 +219,13 @@ def test_misplaced_and_unfit_arrays_are_named(gpu):
         (lambda: ring.convolve(there, host, 97), r"a is on cuda:\d+ and b on the host"),
         (lambda: ring.ntt(there, PRIME, device="cpu"), "is computed there, not on 'cpu'"),
         (lambda: ring.ntt(gpu.put(values("f4")), PRIME), "must hold integers"),
-        (lambda: ring.ntt(there[None], PRIME), "shape"),
+        (lambda: ring.convolve(there, there, 97, out=host), "and out on the host"),
+        (lambda: ring.convolve(there, there, 2**40, out=there), "have 64 bits an item"),
+        (lambda: ring.convolve(there, there, 97, out=there[::-1]), "must be contiguous"),
+        (lambda: ring.convolve(there, there, 2**31 + 1, out=gpu.put(values("i4"))), "up to"),
         (lambda: ring.ntt(there[:, :48], PRIME), "not 48"),
         (lambda: ring.ntt(there, 1000), "needs a prime"),
-        (lambda: ring.convolve(there, there[:2], 97), "not 6 and 2"),
+        (lambda: ring.convolve(there, there[:2], 97), "do not broadcast"),
     ]:
         with pytest.raises(lw.InputError, match=message):
             call()
