@@ -103,6 +103,15 @@ void bind_parameters(py::module_& module) {
                                return std::tuple(self.slot_bytes(), self.target_bytes(),
                                                  self.rest_bytes());
                              })
+      .def_property_readonly("degree", [](const Parameters& self) { return self.ring().degree(); })
+      .def_property_readonly("primes",
+                             [](const Parameters& self) {
+                               std::vector<uint32_t> primes(self.ring().primes());
+                               for (size_t i = 0; i < primes.size(); ++i) {
+                                 primes[i] = self.ring().modulus(i).value();
+                               }
+                               return primes;
+                             })
       .def_property_readonly("is_packed", &Parameters::is_packed)
       .def("extent",
            [](const Parameters& self, const std::vector<size_t>& messages) {

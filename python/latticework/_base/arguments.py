@@ -1,12 +1,13 @@
 """Checks on what callers pass, with errors that name the argument."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from latticework._base.errors import InputError
 
 _T = TypeVar("_T")
+_U = TypeVar("_U")
 _SCHEMES = "abe", "peks", "lwe_peks", "rhibe", "rank_abe"  # Each has a `PublicKey`.
 
 
@@ -29,6 +30,17 @@ def expect_many(values: Iterable[_T], name: str) -> Iterable[_T]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list or other iterable, not one {_name(type(values))}")
     return values
+
+
+def each(items: Iterable[_T], name: str, check: Callable[[_T], _U]) -> list[_U]:
+    """Return what `check` gives for each item. An InputError gets the item's position."""
+    checked: list[_U] = []
+    try:
+        checked.extend(map(check, items))
+    except InputError as error:
+        error.args = (f"{name} at position {len(checked)}: {error}",)
+        raise
+    return checked
 
 
 def keyword_bytes(keywords: Iterable[str | bytes]) -> list[bytes]:

@@ -76,6 +76,7 @@ _DATASETS: dict[Callable[..., None], str] = {
 _AUTHORITY: dict[Callable[..., None], str] = {
     authority_commands.init: "authority init org --schema schema.toml",
     authority_commands.issue: "authority issue org.key team=legal contractor=false -o counsel.key",
+    authority_commands.advance: "authority advance org.pub",
 }
 _CREDENTIALS: dict[Callable[..., None], str] = {
     server_commands.add: "credential add mail.lw gateway --role write",

@@ -1,6 +1,7 @@
 """Reading and writing the files of keys, and asking for their passphrases."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,6 +48,29 @@ def require_a_key(key: Path | None, attributes: list[Path] | None) -> None:
         raise UsageError("no key was named", hint="add --key NAME.key, or --attributes USER.key")
 
 
+def _attribute_keys(paths: list[Path]) -> "list[lw.abe.AttributeKey]":
+    """Read files, and each *.key of folders. A passphrase is asked for again only if it fails."""
+    keys: list[lw.abe.AttributeKey] = []
+    typed = None
+
+    def ask(file: Path) -> str:
+        nonlocal typed
+        return (typed := _passphrase(f"Passphrase for {file}"))
+
+    for path in paths:
+        files = sorted(path.glob("[!.]*.[kK][eE][yY]")) if path.is_dir() else [path]
+        if not files:
+            raise lw.NotFound(f"{path} has no attribute key", hint="their names must end in .key")
+        for file in files:
+            try:
+                keys.append(lw.abe.AttributeKey.load(file, passphrase=typed or partial(ask, file)))
+            except lw.KeyMismatch:
+                if not keys:
+                    raise
+                keys.append(lw.abe.AttributeKey.load(file, passphrase=partial(ask, file)))
+    return keys
+
+
 def load_keys(
     archive: "lw.Archive", key_path: Path | None, attribute_paths: list[Path] | None
 ) -> tuple["lw.SecretKey | None", "list[lw.abe.AttributeKey] | None"]:
@@ -54,7 +78,7 @@ def load_keys(
     key = load_protected(lw.SecretKey, key_path) if key_path else None
     if key is not None:
         archive.check_key(key, str(key_path))
-    return key, [load_protected(lw.abe.AttributeKey, x) for x in attribute_paths or ()] or None
+    return key, _attribute_keys(attribute_paths or []) or None
 
 
 def new_pair(name: str) -> tuple[Path, Path]:

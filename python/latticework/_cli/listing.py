@@ -97,7 +97,9 @@ class _Table:
             line = self._row(number, (summary.date or "")[:10], summary.sender, subject)
         elif locked is not None:
             state = "(locked, undecided)" if is_undecided else "(locked)"
-            line = self._row(number, None, state, locked.policy or "needs the archive's key")
+            epoch = "" if locked.epoch is None else f"epoch {locked.epoch}: "
+            needs = epoch + (locked.policy or "needs the archive's key")
+            line = self._row(number, None, state, needs)
         else:
             line = self._row(number, None, None, "(cannot be opened)")
         heading, self._heading = self._heading, ""
@@ -145,6 +147,7 @@ def _json(hit: "lw.Hit") -> str:
         fields |= {"copies": hit.copies} if hit.copies else {}
     if hit.locked is not None:
         fields |= {"locked": True, "policy": hit.locked.policy}
+        fields |= {} if hit.locked.epoch is None else {"epoch": hit.locked.epoch}
     if hit.is_undecided:
         fields["undecided"] = True
     return json.dumps(fields)  # In ASCII, so no control code gets through.

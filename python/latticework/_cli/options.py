@@ -45,7 +45,7 @@ Attributes = Annotated[
     typer.Option(
         "--attributes",
         metavar="USER.key",
-        help="An attribute key, for mail under a policy. It may be given more than once.",
+        help="An attribute key, for mail under a policy, or a folder of them. It may be repeated.",
     ),
 ]
 Passphrase = Annotated[
@@ -68,7 +68,7 @@ def stray_argument() -> UsageError:
 Replace = Annotated[
     bool,
     typer.Option(
-        "--replace", help="Seal anew, with new ids, messages that are there under another policy."
+        "--replace", help="Seal anew, with new ids, messages of another policy or an earlier epoch."
     ),
 ]
 TokenPath = Annotated[

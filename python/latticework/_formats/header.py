@@ -80,7 +80,8 @@ class Kind(Enum):
 
 # The format versions of the kinds that have any other than 1.
 _VERSIONS: dict[Kind, tuple[int, ...]] = dict.fromkeys(
-    (Kind.TOKEN, Kind.BATCH, Kind.SEGMENT, Kind.CATALOGUE, Kind.CREDENTIALS), (1, 2)
+    (Kind.TOKEN, Kind.BATCH, Kind.SEGMENT, Kind.CATALOGUE, Kind.CREDENTIALS, Kind.ABE_CAPSULE),
+    (1, 2),
 ) | {Kind.SETTLEMENT: (2,)}
 
 

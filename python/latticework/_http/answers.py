@@ -92,17 +92,24 @@ class Summary(Answer):
 
 
 class PolicyUse(Answer):
-    """A policy, its authority's key id, and the number of messages under it."""
+    """A policy, its authority's key id, the number of messages under it, and any epoch."""
 
     text: str
     authority: str
     messages: int
+    epoch: int | None
 
 
 class Policies(Answer):
     """The policies in use, oldest first."""
 
     policies: list[PolicyUse]
+
+
+class Epochs(Answer):
+    """The latest epoch of any message, under the key id of each revocable authority."""
+
+    epochs: dict[str, int]
 
 
 class LastId(Answer):

@@ -36,6 +36,7 @@ class Route(Enum):
     OPENAPI = "GET", "/v1/openapi.json", None
     IDENTITY = "GET", "/v1/archive", None
     LAST_ID = "GET", "/v1/last-id", None
+    EPOCHS = "GET", "/v1/epochs", None
     DIGESTS = "POST", "/v1/digests", Role.WRITE
     UPLOAD = "POST", "/v1/batches", Role.WRITE
     SEARCH = "POST", "/v1/search", Role.READ

@@ -34,7 +34,10 @@ def _snippet(results: lw.Results, document: lw.Document) -> list[str]:
 def row(hit: lw.Hit, results: lw.Results) -> Json:
     """Return what the list shows of a hit."""
     if (document := hit.document) is None:
-        why = hit.locked and f"It needs an attribute key for: {hit.locked.policy}"
+        epoch = (
+            f" of epoch {hit.locked.epoch}" if hit.locked and hit.locked.epoch is not None else ""
+        )
+        why = hit.locked and f"It needs an attribute key{epoch} for: {hit.locked.policy}"
         problem = "Locked" if hit.locked else "Cannot be opened"
         return {"id": hit.id, "problem": problem, "snippet": [why or "It is damaged."]}
     summary = document.summary()

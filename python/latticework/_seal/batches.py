@@ -72,6 +72,17 @@ class Batches:
             return os.urandom(SEALER_KEY_BYTES)
         return load_sealer_key(self._key_path)
 
+    def _warn_if_stale(self, sink: Sink) -> None:
+        public = self._sealer.policy and self._sealer.policy.public
+        if public is None or public.epoch is None or not isinstance(sink, Store):
+            return
+        if (latest := sink.epochs().get(public.key_id, 0)) > public.epoch:
+            warnings.warn(
+                f"the archive has mail of epoch {latest}, but this is sealed for epoch "
+                f"{public.epoch}, whose revoked readers can open it; get the current ORG.pub",
+                stacklevel=5,
+            )
+
     def _commit(
         self,
         sink: Sink,
@@ -81,6 +92,7 @@ class Batches:
         progress: OnProgress,
     ) -> None:
         sink.check_key(self._sealer.public._header, "the public key")
+        self._warn_if_stale(sink)
         documents, key = map(self._labelled, self._documents), self._key_for(sink, may_create=True)
 
         def commit(paced: feed.Paced) -> None:
@@ -101,6 +113,7 @@ class Batches:
     ) -> tuple[Totals, int]:
         if store:
             store.check_key(self._sealer.public._header, "the public key")
+            self._warn_if_stale(store)
         key, totals = self._key_for(store, may_create=False), Totals()
         items = partial(identify, map(self._labelled, self._documents), key)
         return totals, self._sealer.estimate(

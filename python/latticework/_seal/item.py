@@ -10,7 +10,7 @@ from latticework._base.errors import InputError
 from latticework._seal.totals import Totals
 from latticework._sealed import digests
 from latticework._sealed.batch import SKIPPED
-from latticework._sealed.capsules import PolicyConflict, StoredCapsule, is_same_policy
+from latticework._sealed.capsules import PolicyConflict, StoredCapsule, stays
 from latticework._sealed.digests import Alias
 from latticework._sealed.messages import Known, SealedDocument
 from latticework._text.document import Document
@@ -154,7 +154,7 @@ class Recognition:
         policy_id = capsule.policy_id if capsule else self._policy_id
         if held.policy is None:
             return Item(digest, bookmark=bookmark)
-        if item.document is None or is_same_policy(held.policy, policy_id):
+        if item.document is None or stays(held.policy, policy_id, may_replace=self._may_replace):
             tags = {
                 k: v for k, v in item.tags.items() if digests.label_mark(k, held.id) not in marks
             }

@@ -213,7 +213,8 @@ class Sealer:
     def _recognition(self, find_known: FindKnown, replace: bool, totals: Totals) -> Recognition:
         policy, name = self.policy, NO_POLICY
         if policy is not None:
-            name = policy_id(policy.public._header.key_id, policy._list, policy.text.encode())
+            public, text = policy.public, policy.text.encode()
+            name = policy_id(public._header.key_id, policy._plain_clauses, text, public.epoch)
         return Recognition(find_known, name, replace, totals)
 
     def _chunks(

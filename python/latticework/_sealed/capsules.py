@@ -19,17 +19,26 @@ BODY_PREFIX_BYTES = 1 + 32
 NO_POLICY = b""
 
 
-def policy_id(authority: bytes, clauses: bytes | memoryview, text: bytes | memoryview) -> bytes:
-    """Return what names a policy: a hash of its clauses, and one of its text."""
-    return labelled_hash("clauses", authority, clauses) + labelled_hash("policy", authority, text)
+def policy_id(
+    authority: bytes, clauses: bytes | memoryview, text: bytes | memoryview, epoch: int | None
+) -> bytes:
+    """Return what names a policy: a hash of its plain clauses, one of its text, and any epoch."""
+    hashes = labelled_hash("clauses", authority, clauses) + labelled_hash("policy", authority, text)
+    return hashes if epoch is None else hashes + epoch.to_bytes(4, "little")
 
 
-def is_same_policy(first: bytes, second: bytes) -> bool:
-    """Tell whether two policy ids have the same clauses or the same text.
+def _is_same_policy(first: bytes, second: bytes) -> bool:
+    """Tell whether two policy ids have the same clauses or the same text, in whichever epochs.
 
     Either is enough, since a policy may be reworded, and a release may expand it differently.
     """
-    return first[:32] == second[:32] or first[32:] == second[32:]
+    return first[:32] == second[:32] or first[32:64] == second[32:64]
+
+
+def stays(held: bytes, new: bytes, *, may_replace: bool) -> bool:
+    """Tell whether a message is left as it is when it is sealed again. No epoch ever goes back."""
+    is_later = int.from_bytes(new[64:], "little") > int.from_bytes(held[64:], "little")
+    return _is_same_policy(held, new) and not (may_replace and is_later)
 
 
 def capsule_id(data: bytes) -> bytes:
@@ -78,7 +87,7 @@ class StoredCapsule(NamedTuple):
     def policy_id(self) -> bytes:
         """The id of its policy."""
         parts = self.parts
-        return policy_id(parts.authority, parts.clauses, parts.text)
+        return policy_id(parts.authority, parts.plain_clauses, parts.text, parts.epoch)
 
     def __repr__(self) -> str:
         return f"<capsule {self.id[:4].hex()}>"

@@ -27,14 +27,18 @@ Opener = Callable[[], Document]
 
 
 class Locked(AccessDenied):
-    """None of a reader's keys fits a message. `policy` is None if it needs the archive's key."""
+    """None of a reader's keys fits a message. `policy` is None if it needs the archive's key.
+
+    `epoch` is that of the attribute key that it needs, if its authority is revocable.
+    """
 
     policy: str | None = None
+    epoch: int | None = None
 
 
 def _locked(sealed: SealedDocument, why: str, hint: str | None = None) -> Locked:
     error = Locked(f"message {sealed.id} is locked: {why}", hint=hint)
-    error.policy = sealed.policy
+    error.policy, error.epoch = sealed.policy, sealed.epoch
     return error
 
 
@@ -156,7 +160,7 @@ class Keyring:
             return partial(open_with_session, body, session)
         if isinstance(session, FormatError):
             return FormatError(f"message {sealed.id} cannot be opened: {session}")
-        needs = f"it needs an attribute key for the policy {sealed.policy!r:.300}"
+        needs = f"it needs an attribute key for {sealed._capsule.parts.needs}"
         if isinstance(session, KeyMismatch):
             return _locked(sealed, f"{needs}; {session}", hint=str(session))
         return _locked(sealed, needs)

@@ -23,6 +23,11 @@ class SealedDocument:
         """Its policy in its sender's words, or None if the archive's key opens it."""
         return self._capsule and self._capsule.parts.policy
 
+    @property
+    def epoch(self) -> int | None:
+        """The epoch whose attribute keys open it, if its authority is revocable."""
+        return self._capsule.parts.epoch if self._capsule else None
+
 
 class Record(NamedTuple):
     """One id of the catalogue. `sealed` is None if its message is gone, or an error if damaged."""

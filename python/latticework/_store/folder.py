@@ -141,9 +141,13 @@ class Folder(Store):
     def policies(self) -> list[PolicyUse]:
         with self.reading() as (view, _):
             return [
-                PolicyUse(one.parts.policy, one.parts.authority.hex(), count)
+                PolicyUse(one.parts.policy, one.parts.authority.hex(), count, one.parts.epoch)
                 for one, count in view.policies()
             ]
+
+    def epochs(self) -> dict[str, int]:
+        uses = ((x.authority, x.epoch) for x in self.policies() if x.epoch is not None)
+        return dict(sorted(uses))
 
     def search(
         self,

@@ -5,7 +5,7 @@ from itertools import chain
 from latticework._index.segment import Placement
 from latticework._sealed import digests
 from latticework._sealed.batch import SKIPPED, Entry, SealedBatch
-from latticework._sealed.capsules import PolicyConflict, capsule_id_in, is_same_policy
+from latticework._sealed.capsules import PolicyConflict, capsule_id_in, stays
 from latticework._sealed.messages import Known
 from latticework._store.sqlite.catalogue import Catalogue, Draft, StoredLabel
 
@@ -73,7 +73,8 @@ class Intake:
         held = self._known.get(digest)
         if held is None or held.policy is None or not entry.body:
             return held
-        if is_same_policy(held.policy, policy := self._batch._policy_of(entry)):
+        policy = self._batch._policy_of(entry)
+        if stays(held.policy, policy, may_replace=self._may_replace):
             return held
         if not self._may_replace:
             raise PolicyConflict.between(f"message {held.id}", held.policy, policy)

@@ -88,11 +88,12 @@ class Summary(NamedTuple):
 
 
 class PolicyUse(NamedTuple):
-    """A policy, its authority's key id, and the number of messages under it."""
+    """A policy, its authority's key id, the number of messages under it, and any epoch."""
 
     text: str
     authority: str
     messages: int
+    epoch: int | None
 
 
 class Commit(NamedTuple):
@@ -178,6 +179,10 @@ class Store(Sink):
     @abstractmethod
     def policies(self) -> list[PolicyUse]:
         """Return the policies that its messages are under, oldest first."""
+
+    @abstractmethod
+    def epochs(self) -> dict[str, int]:
+        """Return the latest epoch that its messages have, for each revocable authority's key id."""
 
     @abstractmethod
     def search(

@@ -10,7 +10,14 @@ with it. Policies are visible.
 """
 
 from latticework.abe._attribute_schema import load_schema
-from latticework.abe._authority_keys import AttributeKey, MasterKey, PublicKey, issue, setup
+from latticework.abe._authority_keys import (
+    AttributeKey,
+    MasterKey,
+    PublicKey,
+    advance,
+    issue,
+    setup,
+)
 from latticework.abe._capsule import Capsule
 from latticework.abe._policy import Policy
 from latticework.abe._policy_messages import decrypt, encrypt
@@ -22,6 +29,7 @@ __all__ = [
     "MasterKey",
     "Policy",
     "PublicKey",
+    "advance",
     "decapsulate",
     "decrypt",
     "encapsulate",

@@ -15,6 +15,8 @@ from latticework._formats.header import read_small_file
 
 MAX_ATTRIBUTES = 128
 MAX_VALUES = 65_536
+EPOCHS = 1024
+_EPOCH = "@epoch"  # No user's attribute can have this name.
 _MAX_TEXT = 256
 _MAX_BYTES = 4 << 20
 _MAX_FILE_BYTES = 16 << 20
@@ -143,9 +145,12 @@ def _attribute(given: object, form: object) -> Attribute:
 
 
 class Schema:
-    """A checked list of attributes. `sizes` has the number of values of each."""
+    """A checked list of attributes. `sizes` has the number of values of each.
 
-    def __init__(self, described: Mapping[str, object]) -> None:
+    If it is revocable, the scheme gets one more attribute, the epoch, which only `all_sizes` lists.
+    """
+
+    def __init__(self, described: Mapping[str, object], is_revocable: bool = False) -> None:
         if not isinstance(described, Mapping):
             raise InputError(f"a schema must be a mapping, not {type(described).__name__}")
         if not described:
@@ -165,9 +170,15 @@ class Schema:
             self.sizes.append(len(attribute.values))
             if sum(self.sizes) > MAX_VALUES:
                 raise _too_many()
-        self.encoded = json.dumps(
-            self.described(), ensure_ascii=False, separators=(",", ":")
-        ).encode()
+        self.is_revocable = is_revocable
+        self.all_sizes = self.sizes + [EPOCHS] * is_revocable
+        if len(self.all_sizes) > MAX_ATTRIBUTES or sum(self.all_sizes) > MAX_VALUES:
+            raise LimitExceeded(
+                f"a revocable schema has at most {MAX_ATTRIBUTES - 1} attributes, and "
+                f"{MAX_VALUES - EPOCHS:,} values in all"
+            )
+        stored = self.described() | ({_EPOCH: [*range(EPOCHS)]} if is_revocable else {})
+        self.encoded = json.dumps(stored, ensure_ascii=False, separators=(",", ":")).encode()
         if len(self.encoded) > _MAX_BYTES:
             raise LimitExceeded("a schema's names and values take at most 4 MiB together")
 
@@ -175,8 +186,9 @@ class Schema:
     def decode(cls, encoded: bytes) -> "Schema":
         """Return the schema whose stored JSON is `encoded`, or raise FormatError."""
         try:
-            schema = cls(json.loads(encoded))
-        except (RecursionError, ValueError):
+            stored = dict(json.loads(encoded))
+            schema = cls(stored, stored.pop(_EPOCH, None) is not None)
+        except (RecursionError, TypeError, ValueError):
             raise FormatError("its schema is not valid") from None
         if schema.encoded != encoded:
             raise FormatError("its schema is not in the one valid form")

@@ -13,21 +13,38 @@ from latticework._formats.header import (
     as_view,
     padded,
     read_header,
+    version_of,
 )
 from latticework._formats.stored import Stored
+from latticework.abe._attribute_schema import EPOCHS, MAX_VALUES
+from latticework.abe._clauses import MAX_CLAUSES
 
 MAX_BYTES = 256 << 20
 _SIZES = struct.Struct("<III")
-_TEXT_AT = HEADER_BYTES + _SIZES.size
+_AFTER_SIZES = HEADER_BYTES + _SIZES.size
 _ALIGNMENT = 64
 
 
-def head(header: Header, text: str, clauses: bytes, body_bytes: int) -> bytes:
-    """Return a capsule's head: the header, the sizes, the policy's text and its clauses."""
+def head(header: Header, text: str, clauses: bytes, body_bytes: int, epoch_at: int) -> bytes:
+    """Return a capsule's head. `epoch_at` is the bit of epoch 0 in a clause, or 0 for none."""
     encoded = text.encode()
     sizes = _SIZES.pack(len(encoded), len(clauses), min(body_bytes, 2**32 - 1))
-    start = header.pack(Kind.ABE_CAPSULE) + sizes + encoded + clauses
+    sizes += epoch_at.to_bytes(4, "little") if epoch_at else b""
+    start = header.pack(Kind.ABE_CAPSULE, 2 if epoch_at else 1) + sizes + encoded + clauses
     return start + bytes(-len(start) % _ALIGNMENT)
+
+
+def _split_epoch(clauses: memoryview, epoch_at: int, name: str) -> tuple[memoryview, int]:
+    """Return the clauses as they would be with no epoch, and the one epoch that they all allow."""
+    step, epochs, plain = (epoch_at + EPOCHS + 7) // 8, set(), []
+    if 0 < epoch_at <= MAX_VALUES and len(clauses) in range(step, (MAX_CLAUSES + 1) * step, step):
+        for at in range(0, len(clauses), step):
+            epoch, rest = divmod(int.from_bytes(clauses[at : at + step], "little"), 1 << epoch_at)
+            epochs.add(epoch)
+            plain.append(rest.to_bytes((epoch_at + 7) // 8, "little"))
+    if len(epochs) != 1 or (bit := epochs.pop()).bit_count() != 1 or bit >> EPOCHS:
+        raise FormatError(f"{name} is damaged: its clauses do not have one epoch")
+    return memoryview(b"".join(plain)), bit.bit_length() - 1
 
 
 class Parts(NamedTuple):
@@ -38,6 +55,8 @@ class Parts(NamedTuple):
     clauses: memoryview
     head: memoryview
     body: memoryview
+    plain_clauses: memoryview  # Without the epoch.
+    epoch: int | None
 
     @property
     def authority(self) -> bytes:
@@ -50,6 +69,12 @@ class Parts(NamedTuple):
         return str(self.text, errors="replace")
 
     @property
+    def needs(self) -> str:
+        """What a key must have, for an error's message."""
+        epoch = "" if self.epoch is None else f" in epoch {self.epoch}"
+        return f"the policy {self.policy!r:.300}{epoch}"
+
+    @property
     def nbytes(self) -> int:
         """The size of the capsule."""
         return len(self.head) + len(self.body)
@@ -59,13 +84,17 @@ def leading(data: memoryview, name: str) -> Parts:
     """Return the parts of the capsule that `data` starts with, or raise FormatError."""
     header = read_header(Kind.ABE_CAPSULE, data, name)
     text_bytes, clause_bytes, body_bytes = _SIZES.unpack(padded(data, HEADER_BYTES, _SIZES.size))
-    clauses_at = _TEXT_AT + text_bytes
+    has_epoch = version_of(data) == 2
+    text_at = _AFTER_SIZES + 4 * has_epoch
+    clauses_at = text_at + text_bytes
     end = clauses_at + clause_bytes
     body_at = end + -end % _ALIGNMENT
     if body_at + body_bytes > min(len(data), MAX_BYTES):
         raise FormatError(f"{name} is truncated or damaged: its size does not fit its header")
-    text, clauses = data[_TEXT_AT:clauses_at], data[clauses_at:end]
-    return Parts(header, text, clauses, data[:body_at], data[body_at:][:body_bytes])
+    text, clauses = data[text_at:clauses_at], data[clauses_at:end]
+    epoch_at = int.from_bytes(data[_AFTER_SIZES:text_at], "little")
+    split = _split_epoch(clauses, epoch_at, name) if has_epoch else (clauses, None)
+    return Parts(header, text, clauses, data[:body_at], data[body_at:][:body_bytes], *split)
 
 
 def parts_of(data: Buffer, name: str = "the capsule") -> Parts:
@@ -93,6 +122,11 @@ class Capsule(Stored):
     def policy(self) -> str:
         """The policy as its sender wrote it. If that was altered, the capsule will not open."""
         return self._parts.policy
+
+    @property
+    def epoch(self) -> int | None:
+        """The epoch whose keys open it, or None if its authority has no epochs."""
+        return self._parts.epoch
 
     @property
     def nbytes(self) -> int:

@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 from latticework._base.arguments import expect
-from latticework._base.errors import KeyMismatch, LimitExceeded, PolicyError
+from latticework._base.errors import InputError, KeyMismatch, LimitExceeded, PolicyError
 from latticework.abe import _capsule
 from latticework.abe._attribute_schema import Assignment, normal
 from latticework.abe._authority_keys import PublicKey
@@ -17,7 +17,7 @@ class Policy:
     """A rule for who may open a capsule. Make one to see its cost, or to expand it only once.
 
     Attributes:
-        public: The authority's public key.
+        public: The authority's public key. If that has an epoch, every clause requires it.
         text: The policy as it was written.
         clauses: How many alternatives it expands to. Each is encrypted separately.
         nbytes: The size of a capsule under it.
@@ -42,11 +42,21 @@ class Policy:
                 "nobody can satisfy the policy", hint="a key has one value for each attribute"
             )
         self.clauses = len(self._masks)
-        self._list = b"".join(
+        epoch_at, term = sum(sizes) * public.is_revocable, 0
+        if public.is_revocable:
+            if public.epoch is None:
+                raise InputError(
+                    "this public key of a revocable authority has no epoch, so it cannot seal",
+                    hint="use the authority's current ORG.pub, or `public.at_epoch(n)`",
+                )
+            term = 1 << epoch_at + public.epoch
+        masks, step = [x | term for x in self._masks], (sum(public._schema.all_sizes) + 7) // 8
+        self._list = b"".join(mask.to_bytes(step, "little") for mask in masks)
+        body_bytes = sum((4 + 5 * mask.bit_count()) * _PART_BYTES + 256 for mask in masks)
+        self._head = _capsule.head(public._header, self.text, self._list, body_bytes, epoch_at)
+        self._plain_clauses = b"".join(
             mask.to_bytes((sum(sizes) + 7) // 8, "little") for mask in self._masks
         )
-        body_bytes = sum((4 + 5 * mask.bit_count()) * _PART_BYTES + 256 for mask in self._masks)
-        self._head = _capsule.head(public._header, self.text, self._list, body_bytes)
         self.nbytes = len(self._head) + body_bytes
         if self.nbytes > _capsule.MAX_BYTES:
             raise LimitExceeded(
@@ -56,7 +66,7 @@ class Policy:
             )
 
     def allows(self, attributes: Assignment) -> bool:
-        """Tell whether a key with these attributes would open its capsules."""
+        """Tell whether a key with these attributes would open its capsules, in their epoch."""
         schema = self.public._schema
         choices = schema.choices(attributes)
         starts = accumulate(schema.sizes, initial=0)
@@ -76,4 +86,9 @@ def policy_for(public: PublicKey, policy: str | Policy) -> Policy:
         return Policy(public, policy)
     if getattr(public, "key_id", None) != policy.public.key_id:
         raise KeyMismatch(f"the policy is for authority {policy.public.key_id[:8]}, not {public!r}")
+    if public.epoch not in (None, policy.public.epoch):
+        raise KeyMismatch(
+            f"the policy was made in epoch {policy.public.epoch}, not in {public.epoch}",
+            hint="make the Policy again from the current public key",
+        )
     return policy

@@ -1,34 +1,63 @@
 """Byte strings of any size under a policy: a capsule, then the bytes in authenticated chunks."""
 
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import Any, Unpack, overload
 
+from latticework._base.arguments import each, expect
 from latticework._base.compute import DeviceOptions, scheduler
-from latticework._base.errors import Error, FormatError
-from latticework._base.outcomes import BatchOptions, OnError, Outcome, in_shape
+from latticework._base.errors import Error, FormatError, InputError
+from latticework._base.outcomes import BatchOptions, OnError, Outcome, in_shape, is_one
 from latticework._formats import chunks
 from latticework._formats.header import Buffer, as_view
 from latticework.abe._authority_keys import AttributeKey, PublicKey
 from latticework.abe._capsule import Capsule, Parts, leading
-from latticework.abe._policy import Policy
-from latticework.abe._session_keys import Sealed, encapsulate, open_capsules, parsed
+from latticework.abe._policy import Policy, policy_for
+from latticework.abe._session_keys import Sealed, open_capsules, parsed, seal_capsule
 
 
+@overload
+def encrypt(  # type: ignore[overload-overlap]
+    public: PublicKey, policy: str | Policy, data: Buffer, **options: Unpack[DeviceOptions]
+) -> bytes: ...
+@overload
 def encrypt(
     public: PublicKey,
-    policy: str | Policy,
-    data: Buffer,
+    policy: str | Policy | Iterable[str | Policy],
+    data: Iterable[Buffer],
+    **options: Unpack[DeviceOptions],
+) -> list[bytes]: ...
+def encrypt(
+    public: PublicKey,
+    policy: str | Policy | Iterable[str | Policy],
+    data: Any,
     *,
     device: str = "auto",
     threads: int | None = None,
-) -> bytes:
+) -> bytes | list[bytes]:
     """Return `data`, encrypted so that only keys that satisfy the policy open it.
 
-    It grows by a capsule, which is large, and by 16 bytes a MiB. It raises what `encapsulate` does.
+    It grows by a capsule, which is large, and by 16 bytes a MiB. A list of data gives a list, with
+    a capsule for each item, and may have a list of as many policies. It raises what `encapsulate`
+    does, before anything is encrypted.
     """
-    plain = as_view(data)
-    capsule, session = encapsulate(public, policy, device=device, threads=threads)
-    return chunks.seal("abe", session, capsule._data, plain)
+    on, expanded = scheduler(device, threads), cache(partial(policy_for, public))
+
+    def seal(rule: Policy, plain: memoryview) -> bytes:
+        capsule, session = seal_capsule(rule, on)
+        return chunks.seal("abe", session, capsule._data, plain)
+
+    def checked(given: Any) -> Policy:
+        return expanded(given if isinstance(given, Policy) else expect(given, str, "the policy"))
+
+    if is_one(data):
+        return seal(checked(policy), as_view(data))
+    items = each(data, "the data", as_view)
+    if isinstance(policy, str) or not isinstance(policy, Iterable):
+        rules = [checked(policy)] * len(items)
+    elif len(rules := each(policy, "the policy", checked)) != len(items):
+        raise InputError(f"there are {len(rules):,} policies for {len(items):,} items")
+    return [*map(seal, rules, items)]
 
 
 def _opened(item: Sealed, parts: Parts | Error, session: Outcome) -> Outcome:

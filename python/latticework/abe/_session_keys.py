@@ -62,9 +62,11 @@ def open_capsules(
                 f"but the key is from authority {key.key_id[:8]}"
             )
         if (answer := next(answers)) is None:
-            return AccessDenied(
-                f"the key's attributes do not satisfy the policy {parts.policy!r:.300}"
-            )
+            if key.epoch != parts.epoch:
+                return AccessDenied(
+                    f"the key is for epoch {key.epoch}, and the capsule for epoch {parts.epoch}"
+                )
+            return AccessDenied(f"the key's attributes do not satisfy {parts.needs}")
         return answer or FormatError("the capsule is damaged, or was forged")
 
     return [[outcome(key, parts) for parts in capsules] for key in keys]

@@ -15,8 +15,8 @@ from latticework import _native
 from latticework._base.arguments import expect, keyword_bytes
 from latticework._base.compute import scheduler
 from latticework._base.errors import FormatError, InputError
+from latticework._formats import row_file
 from latticework._formats.header import LWE_SET, Buffer, Header, Kind, checksum, unwrap_view
-from latticework._formats.row_file import allocate, concatenate
 from latticework._formats.stored import Protected, PublicHalf, SecretHalf, reading
 from latticework.peks._keyword_scheme import (
     CiphertextBatch,
@@ -30,6 +30,7 @@ __all__ = [
     "PublicKey",
     "SecretKey",
     "Trapdoor",
+    "concatenate",
     "encrypt",
     "find",
     "keygen",
@@ -94,10 +95,15 @@ class Ciphertexts(CiphertextBatch):
     _rows: _Rows
 
     def _join(self, pieces: Sequence[_Rows]) -> _Rows:
-        return _Rows(concatenate([piece.sections for piece in pieces], 2))
+        return _Rows(row_file.concatenate([piece.sections for piece in pieces], 2))
 
-    def _find(self, on: _native.Scheduler, trapdoors: list[_native.LweTrapdoor]) -> list[list[int]]:
-        return self._rows.native.find(on, trapdoors)
+    @staticmethod
+    def _find(
+        on: _native.Scheduler,
+        trapdoors: list[_native.LweTrapdoor],
+        batches: list[_native.LweCiphertexts],
+    ) -> list[dict[int, list[int]]]:
+        return [dict(enumerate(rows.find(on, trapdoors))) for rows in batches]
 
     def _parts(self) -> list[Buffer]:
         parts: list[Buffer] = [self._header.pack(self._kind), *self._rows.sections]
@@ -118,7 +124,7 @@ class Ciphertexts(CiphertextBatch):
             if rest:
                 raise FormatError("it does not hold a whole number of ciphertexts")
             tags_at = count * _SLOT_BYTES
-            rows = _Rows(concatenate([(payload[:tags_at], payload[tags_at:])], 2))
+            rows = _Rows(row_file.concatenate([(payload[:tags_at], payload[tags_at:])], 2))
             rows.native.verify()
         return cls(header, rows)
 
@@ -135,10 +141,13 @@ def encrypt(
 ) -> Ciphertexts:
     """Encrypt each keyword with fresh randomness, in order."""
     key, encoded = expect(public, PublicKey, "the key")._key, keyword_bytes(keywords)
-    slots, tags = sections = allocate([len(encoded) * size for size in _native.LWE_ENTRY_BYTES])
+    slots, tags = sections = row_file.allocate(
+        [len(encoded) * size for size in _native.LWE_ENTRY_BYTES]
+    )
     key.encrypt(scheduler(device, threads), encoded, slots, tags)
     return Ciphertexts(public._header, _Rows(sections))
 
 
 _SCHEME = KeywordScheme(SecretKey, Trapdoor, Ciphertexts)
 trapdoor, find, match = _SCHEME.trapdoor, _SCHEME.find, _SCHEME.match
+concatenate = _SCHEME.concatenate

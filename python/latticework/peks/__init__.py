@@ -15,12 +15,14 @@ from latticework.peks._ntru_keys import PublicKey, SecretKey, Trapdoor, keygen
 
 _SCHEME = KeywordScheme(SecretKey, Trapdoor, Ciphertexts)
 trapdoor, find, match = _SCHEME.trapdoor, _SCHEME.find, _SCHEME.match
+concatenate = _SCHEME.concatenate
 
 __all__ = [
     "Ciphertexts",
     "PublicKey",
     "SecretKey",
     "Trapdoor",
+    "concatenate",
     "encrypt",
     "find",
     "keygen",

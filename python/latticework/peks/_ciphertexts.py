@@ -1,6 +1,6 @@
 """A batch of keywords encrypted with NTRU-PEKS, and the encryptor that makes its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import BinaryIO, Self
 
 from latticework import _native
@@ -55,9 +55,13 @@ class Ciphertexts(CiphertextBatch):
     def _join(self, pieces: Sequence[Rows]) -> Rows:
         return Rows.join(self._header.parameters, pieces)
 
-    def _find(self, on: _native.Scheduler, trapdoors: list[_native.Trapdoor]) -> list[memoryview]:
-        found = _native.find(on, trapdoors, [self._rows.native]).rows_in(0)
-        return [memoryview(found.get(i, b"")).cast("q") for i in range(len(trapdoors))]
+    @staticmethod
+    def _find(
+        on: _native.Scheduler, trapdoors: list[_native.Trapdoor], batches: list[_native.Ciphertexts]
+    ) -> Iterator[dict[int, Sequence[int]]]:
+        found = _native.find(on, trapdoors, batches)
+        for batch in range(len(batches)):
+            yield {key: memoryview(rows).cast("q") for key, rows in found.rows_in(batch).items()}
 
     def to_bytes(self) -> bytes:
         """Return the contents of its file."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, Unpack, overload
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, Unpack, overload
 
 from latticework import _native
 from latticework._base.arguments import expect, expect_many, keyword_bytes
 from latticework._base.compute import DeviceOptions, scheduler
+from latticework._base.errors import InputError
 from latticework._base.files import StrPath
 from latticework._formats.header import Header
 from latticework._formats.row_file import map_file
@@ -52,9 +54,12 @@ class CiphertextBatch(Stored):
     def _join(self, pieces: Sequence[Any]) -> object:
         """Return new rows that are a copy of these slices of its rows."""
 
+    @staticmethod
     @abstractmethod
-    def _find(self, on: _native.Scheduler, trapdoors: list[Any]) -> Iterable[Sequence[int]]:
-        """Return the rising indices of the matching rows for each native trapdoor."""
+    def _find(
+        on: _native.Scheduler, trapdoors: list[Any], batches: list[Any]
+    ) -> Iterable[Mapping[int, Sequence[int]]]:
+        """Return, for each batch's native rows, the rising indices that each trapdoor matches."""
 
     @classmethod
     def _read(cls, path: StrPath) -> memoryview:
@@ -76,6 +81,13 @@ class CiphertextBatch(Stored):
         else:
             return self[everything[index] : everything[index] + 1]
         return type(self)(self._header, self._join([self._rows.slice(i, i + 1) for i in chosen]))
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise InputError(
+            "a batch of ciphertexts is not an array of numbers",
+            hint="`concatenate` joins batches, `match` gives an array of matches, and "
+            "`hazmat.peks_polynomials` gives the polynomials of a batch of `peks`",
+        )
 
     @property
     def nbytes(self) -> int:
@@ -109,6 +121,25 @@ class KeywordScheme(Generic[_Secret, _Trapdoor, _Batch]):
     trapdoor_type: type[_Trapdoor]
     batch_type: type[_Batch]
 
+    def _batches(self, given: _Batch | Iterable[_Batch]) -> list[_Batch]:
+        many = (
+            given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+        )
+        batches = [expect(one, self.batch_type, "ciphertexts") for one in many]
+        for position, one in enumerate(batches):
+            batches[0]._header.require(one._header, f"batch {position}", "batch 0")
+        return batches
+
+    def concatenate(self, batches: Iterable[_Batch]) -> _Batch:
+        """Return a new batch with a copy of the ciphertexts of one or more batches, in order.
+
+        Raises:
+            KeyMismatch: They were made for different keys.
+        """
+        if not (many := self._batches(batches)):
+            raise InputError("there are no batches to join, so the result would have no key")
+        return self.batch_type(many[0]._header, many[0]._join([one._rows for one in many]))
+
     @overload
     def trapdoor(  # type: ignore[overload-overlap]
         self, secret: _Secret, keyword: str | bytes, **options: Unpack[DeviceOptions]
@@ -140,16 +171,22 @@ class KeywordScheme(Generic[_Secret, _Trapdoor, _Batch]):
 
     @overload
     def find(
-        self, trapdoors: _Trapdoor, ciphertexts: _Batch, **options: Unpack[DeviceOptions]
+        self,
+        trapdoors: _Trapdoor,
+        ciphertexts: _Batch | Iterable[_Batch],
+        **options: Unpack[DeviceOptions],
     ) -> NDArray[np.int64]: ...
     @overload
     def find(
-        self, trapdoors: Iterable[_Trapdoor], ciphertexts: _Batch, **options: Unpack[DeviceOptions]
+        self,
+        trapdoors: Iterable[_Trapdoor],
+        ciphertexts: _Batch | Iterable[_Batch],
+        **options: Unpack[DeviceOptions],
     ) -> list[NDArray[np.int64]]: ...
     def find(
         self,
         trapdoors: _Trapdoor | Iterable[_Trapdoor],
-        ciphertexts: _Batch,
+        ciphertexts: _Batch | Iterable[_Batch],
         *,
         device: str = "auto",
         threads: int | None = None,
@@ -157,26 +194,34 @@ class KeywordScheme(Generic[_Secret, _Trapdoor, _Batch]):
         """Return the rising indices of the ciphertexts that hold a trapdoor's keyword.
 
         Many trapdoors share one pass over the ciphertexts, and give a list with an array for each.
+        A list of batches is searched where it is, with the result that their concatenation gives.
 
         Raises:
             KeyMismatch: A trapdoor and the ciphertexts were made for different keys.
         """
         import numpy as np
 
-        header = expect(ciphertexts, self.batch_type, "ciphertexts")._header
+        batches = self._batches(ciphertexts)
         many: Any = [trapdoors] if isinstance(trapdoors, KeywordTrapdoor) else trapdoors
         keys = []
         for one in expect_many(many, "trapdoors"):
             expect(one, self.trapdoor_type, "a trapdoor")
-            header.require(one._header, "the trapdoor", "the ciphertexts")
+            if batches:
+                batches[0]._header.require(one._header, "the trapdoor", "the ciphertexts")
             keys.append(one._trapdoor)
-        found = [np.array(x, np.int64) for x in ciphertexts._find(scheduler(device, threads), keys)]
+        parts = [[np.empty(0, np.int64)] for _ in keys]
+        on, natives = scheduler(device, threads), [one._rows.native for one in batches]
+        starts = accumulate(map(len, batches), initial=0)
+        for hits, start in zip(self.batch_type._find(on, keys, natives), starts, strict=False):
+            for key, rows in hits.items():
+                parts[key].append(np.asarray(rows, np.int64) + start)
+        found = [np.concatenate(some) for some in parts]
         return found if many is trapdoors else found[0]
 
     def match(
         self,
         trapdoors: _Trapdoor | Iterable[_Trapdoor],
-        ciphertexts: _Batch,
+        ciphertexts: _Batch | Iterable[_Batch],
         *,
         device: str = "auto",
         threads: int | None = None,
@@ -184,13 +229,15 @@ class KeywordScheme(Generic[_Secret, _Trapdoor, _Batch]):
         """Return whether each ciphertext holds a trapdoor's keyword.
 
         The shape is [ciphertexts] for one trapdoor, and [trapdoors, ciphertexts] for a list of
-        them, which share one pass. There are no false matches. It raises what `find` does.
+        them, which share one pass. There are no false matches. It takes a list of batches as
+        `find` does, and raises the same.
         """
         import numpy as np
 
         many: Any = [trapdoors] if isinstance(trapdoors, KeywordTrapdoor) else trapdoors
-        found = self.find(many, ciphertexts, device=device, threads=threads)
-        matches = np.zeros((len(found), len(ciphertexts)), np.bool_)
+        batches = self._batches(ciphertexts)
+        found = self.find(many, batches, device=device, threads=threads)
+        matches = np.zeros((len(found), sum(map(len, batches))), np.bool_)
         for row, indices in zip(matches, found, strict=True):
             row[indices] = True
         return matches if many is trapdoors else matches.reshape(-1)

@@ -43,7 +43,7 @@ def test_one_bad_capsule_costs_the_others_nothing(master, counsel):
         (data[:36], lw.FormatError, "truncated"),
         (b"", lw.FormatError, "truncated"),
         (master.public.to_bytes(), lw.FormatError, "an authority's public key, not a capsule"),
-        (data[:8] + b"\x02" + data[9:], lw.FormatError, "format version 2"),
+        (data[:8] + b"\x03" + data[9:], lw.FormatError, "format version 3"),
     ]
     for item, error, message in bad:
         with pytest.raises(error, match=message):

@@ -149,10 +149,9 @@ class Authority:
     def parse(self, capsule):
         """The head, and each clause's values, polynomials and bytes c."""
         text, listed, _ = struct.unpack_from("<III", capsule, 32)
-        at = head = -(-(44 + text + listed) // 64) * 64
-        masks = np.frombuffer(capsule, np.uint8, listed, 44 + text).reshape(
-            -1, -(-self.starts[-1] // 8)
-        )
+        text += {1: 44, 2: 48}[capsule[8]]
+        at = head = -(-(text + listed) // 64) * 64
+        masks = np.frombuffer(capsule, np.uint8, listed, text).reshape(-1, -(-self.starts[-1] // 8))
         clauses = []
         for mask in masks:
             values = np.flatnonzero(np.unpackbits(mask, bitorder="little"))

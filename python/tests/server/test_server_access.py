@@ -13,7 +13,7 @@ from servers import Server, until, write_certificates
 from support import add, run, stored, write_tree
 
 # What each role may use, apart from an administrator. Any other route is theirs alone.
-ANYONE = {"GET /v1/archive", "GET /v1/last-id", "GET /v1/openapi.json"}
+ANYONE = {"GET /v1/archive", "GET /v1/last-id", "GET /v1/epochs", "GET /v1/openapi.json"}
 ALLOWED = {
     "write": ANYONE | {"POST /v1/digests", "POST /v1/batches"},
     "read": ANYONE
@@ -43,7 +43,7 @@ def call(http, route, **options):
 
 def test_every_route_but_health_needs_a_credential(server):
     listed, admin = routes(server), server.secrets["admin"]
-    assert len(listed) == 30
+    assert len(listed) == 31
     wrong = [f"Bearer {admin[:-1]}", f"Bearer {admin}0", f"Basic {admin}", admin, "Bearer"]
     with server.http(None) as http:
         for route in [*listed, "GET /", "GET /docs", "GET /openapi.json", "POST /health"]:

@@ -56,9 +56,13 @@ def _hash_id(kind: Kind, label: str) -> repairs.Repair:
     return repairs.key_id(id_of)
 
 
-def _issuer_id(_start: memoryview, payload: bytes) -> bytes:
-    schema, rest = _after_schema(payload[1:])
-    key = _native.AbePublicKey.from_bytes(schema.sizes, rest[:_PUBLIC_BYTES])
+def _issuer_id(start: memoryview, payload: bytes) -> bytes:
+    return _authority_id(start, payload[1:])
+
+
+def _authority_id(_start: memoryview, payload: bytes) -> bytes:
+    schema, rest = _after_schema(payload)
+    key = _native.AbePublicKey.from_bytes(schema.all_sizes, rest[:_PUBLIC_BYTES])
     return abe.PublicKey(schema, key)._header.key_id
 
 
@@ -115,17 +119,20 @@ def _policy_for(key: abe.PublicKey, values: dict[str, Any]) -> abe.Policy:
 
 
 def _encapsulate(key: abe.PublicKey) -> None:
+    key = key.at_epoch(0) if key.is_revocable and key.epoch is None else key
     capsule, _ = abe.encapsulate(key, _policy_for(key, _first_values(key)))
     assert capsule.key_id == key.key_id
 
 
 def _open_own_capsule(key: abe.AttributeKey) -> None:
-    capsule, session = abe.encapsulate(key.public, _policy_for(key.public, key.attributes))
+    public = key.public if key.epoch is None else key.public.at_epoch(key.epoch)
+    capsule, session = abe.encapsulate(public, _policy_for(public, key.attributes))
     assert abe.decapsulate(key, capsule) == session
 
 
 def _issue(master: abe.MasterKey) -> None:
-    _open_own_capsule(abe.issue(master, _first_values(master.public)))
+    epoch = 7 if master.public.is_revocable else None
+    _open_own_capsule(abe.issue(master, _first_values(master.public), epoch=epoch))
 
 
 @cache
@@ -199,12 +206,7 @@ FORMATS: list[Format[Any]] = [
     _file(Kind.PUBLIC_KEY, lw.PublicKey, _seal, _hash_id(Kind.PUBLIC_KEY, "key id")),
     _file(Kind.SECRET_KEY, lw.SecretKey, _open_own_message, repairs.parsed_id(lw.SecretKey)),
     _file(Kind.TOKEN, lw.Token, _search),
-    _file(
-        Kind.ABE_PUBLIC_KEY,
-        abe.PublicKey,
-        _encapsulate,
-        _hash_id(Kind.ABE_PUBLIC_KEY, "abe key id"),
-    ),
+    _file(Kind.ABE_PUBLIC_KEY, abe.PublicKey, _encapsulate, repairs.key_id(_authority_id)),
     _file(Kind.ABE_MASTER_KEY, abe.MasterKey, _issue, repairs.parsed_id(abe.MasterKey)),
     _file(Kind.ABE_ATTRIBUTE_KEY, abe.AttributeKey, _open_own_capsule, repairs.key_id(_issuer_id)),
     Format(

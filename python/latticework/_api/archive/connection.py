@@ -129,7 +129,7 @@ class Connection(Keyed):
         return self._store.summary()
 
     def policies(self) -> list[PolicyUse]:
-        """Return the text, the authority and the number of messages of each policy in use."""
+        """Return each policy in use: its text, authority, number of messages and epoch."""
         return self._store.policies()
 
     def last_id(self) -> int:
@@ -151,11 +151,11 @@ class Connection(Keyed):
         but keeps its id and gets any new labels; one that was deleted does not come back. So after
         any failure, the same call finishes the job, for documents that have an `identity`.
 
-        With `replace`, a message that is there under another policy, or none, is deleted and stored
-        anew, with a new id.
+        With `replace`, a message that is there under another policy, or none, or in an earlier
+        epoch, is deleted and stored anew, with a new id.
 
         Raises:
-            InputError: Without `replace`, there is such a message.
+            InputError: Without `replace`, there is a message under another policy, or none.
             KeyMismatch: The batches were sealed for another key.
             StorageError: The disk is nearly full. What was committed is kept.
         """

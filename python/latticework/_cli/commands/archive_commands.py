@@ -69,8 +69,9 @@ def info(archive: options.Place) -> None:
         lines["Not copied"] = f"{held.gaps:,}, whose ids are kept for `reseal` or `seal` to fill"
     for name, value in lines.items():
         print(f"{name + ':':12}{value}")
-    for text, authority, count in opened.policies():
-        line = f"{counted(count, 'message')}, authority {authority[:8]}: {' '.join(text.split())}"
+    for text, authority, count, epoch in opened.policies():
+        whose = f"authority {authority[:8]}" + ("" if epoch is None else f", epoch {epoch}")
+        line = f"{counted(count, 'message')}, {whose}: {' '.join(text.split())}"
         print(printable(f"{'Policy:':12}{line}"))
 
 

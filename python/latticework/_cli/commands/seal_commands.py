@@ -53,6 +53,8 @@ def _policy(authority: Path | None, text: str | None) -> "lw.abe.Policy | None":
     policy = lw.abe.Policy(lw.abe.PublicKey.load(authority), text)
     clauses = counted(policy.clauses, "clause")
     note(f"The policy has {clauses}, and costs {policy.nbytes:,} bytes for each batch of messages.")
+    if policy.public.epoch is not None:
+        note(f"Only attribute keys of epoch {policy.public.epoch} will open this mail.")
     note("The archive's secret key will not open this mail, but can test any word against it.")
     return policy
 

@@ -121,6 +121,9 @@ class Remote(Store):
         uses = self._session.ask(answers.Policies, Route.POLICIES).policies
         return [PolicyUse(**vars(one)) for one in uses]
 
+    def epochs(self) -> dict[str, int]:
+        return self._session.ask(answers.Epochs, Route.EPOCHS).epochs
+
     def search(
         self, tokens: Sequence[Token], device: str, threads: int | None, after: int = 0
     ) -> list[Hits]:

@@ -238,6 +238,11 @@ class Routes:
             """List the policies that messages are under."""
             return answers.Policies([answers.PolicyUse(*one) for one in service.folder.policies()])
 
+        @self._endpoint(Rule(Route.EPOCHS, lane=self._pages))
+        def epochs() -> answers.Epochs:
+            """Give each revocable authority's latest epoch, by which a sender sees a stale key."""
+            return answers.Epochs(service.folder.epochs())
+
     def _add_review(self, service: Service) -> None:
         @self._endpoint(Rule(Route.ANNOTATIONS, lane=self._pages, query=("after",)))
         def annotations(after: _After = 0) -> answers.Annotations:

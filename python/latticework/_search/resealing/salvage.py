@@ -19,10 +19,10 @@ from latticework._seal.totals import OnProgress, Totals
 from latticework._sealed import digests
 from latticework._sealed.batch import SKIPPED
 from latticework._sealed.body import added_labels
-from latticework._sealed.capsules import is_same_policy
+from latticework._sealed.capsules import stays
 from latticework._sealed.messages import Known, Record, SealedDocument
-from latticework._search.resealing import inheritance
 from latticework._search.reader import Hit, Reader, as_skip
+from latticework._search.resealing import inheritance
 from latticework._store.store import Store
 from latticework._text.document import Document
 
@@ -64,7 +64,7 @@ class _Salvage:
             held = in_copy[digest].policy
             if held is None or not isinstance(sealed, SealedDocument) or sealed._capsule is None:
                 return [Item(digest)]
-            if is_same_policy(held, sealed._capsule.policy_id):
+            if stays(held, sealed._capsule.policy_id, may_replace=True):
                 return [self._label_item(digest, sealed)]
             reason += "; the copy still has it from before, open to other readers"
         self.skip(name, reason)
