@@ -1,5 +1,6 @@
 add_executable(latticework-bench
   abe_study.cpp
+  disturbance.cpp
   index.cpp
   lab.cpp
   lwe_peks_study.cpp

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "devices/devices.h"
 #include "devices/gpus.h"
+#include "disturbance.h"
 
 namespace latticework::bench {
 namespace {
@@ -136,14 +137,17 @@ void Lab::measure(const Rig& rig, const Label& label, const Timed& operation,
       calls[i] = static_cast<size_t>(std::max(1.0, std::round(span / seconds)));
   }
   std::vector<std::vector<double>> samples(sides.size());
+  std::vector<Witness> witnesses(sides.size());
   for (size_t round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < sides.size(); ++i) {
-      const double seconds = time_of([&] {
+      const double seconds = witnesses[i].time([&] {
         for (size_t call = 0; call < calls[i]; ++call) sides[i].action();
       });
       samples[i].push_back(seconds / static_cast<double>(calls[i]) / sides[i].items);
     }
   }
+  const bool is_disturbed = std::ranges::any_of(
+      witnesses, [&](const Witness& one) { return one.is_disturbed(rig.threads); });
   Json sweep = Json::object();
   for (const auto& [name, value] : label.sweep) sweep[name] = value;
   Json beside = Json::object();
@@ -154,6 +158,7 @@ void Lab::measure(const Rig& rig, const Label& label, const Timed& operation,
                            {"device", rig.device->name()},
                            {"threads", rig.threads},
                            {"emulated", is_interpreted},
+                           {"disturbed", is_disturbed},
                            {"sweep", sweep},
                            {"bytes", label.item_bytes},
                            {"samples", samples[0]},
