@@ -4,16 +4,19 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from importlib.util import find_spec
 from itertools import product
 from typing import Any
 
+from _latticework_bench.disturbance import Witness, is_busy
 from _latticework_bench.results import Measurement, Result
-from latticework import _native
+from latticework import _native, peks
 from latticework._base.compute import thread_count
 from latticework._base.errors import Error
 
 Action = Callable[[], object]
+_T_ROWS = 256
 
 
 @dataclass
@@ -66,6 +69,8 @@ class Lab:
         self.settings = settings
         self.result = result
         [self.repeats] = settings.sweep("repeats", [3], [11])
+        self.single_rounds = self.repeats * (1 if settings.quick else 3)  # For a single call.
+        self.attributes = settings.sweep("attributes", [10, 20, 32], [6, 8, 10, 16, 20, 32, 128])
         self.threads = settings.sweep("threads", *[[thread_count()]] * 2)[-1]
         self.budget_bytes: int = result.machine["budget_bytes"]
         self.gpus = [name for name in result.machine["devices"] if name.startswith("cuda")]
@@ -75,11 +80,27 @@ class Lab:
         print(f"skipped {what}: {why}", file=sys.stderr)
         self.result.skipped.append({"what": what, "why": why})
 
+    def has(self, package: str, what: str) -> bool:
+        """Tell whether a package is there, and note what is skipped if it is not."""
+        if not (is_there := find_spec(package) is not None):
+            self.skip(what, f"{package} is not installed")
+        return is_there
+
+    @cached_property
+    def _t(self) -> tuple[Action, int]:
+        """The yardstick T, as the core takes it, and its items."""
+        secret = peks.keygen()
+        rows = peks.encrypt(secret.public, map(str, range(_T_ROWS)), device="cpu").to("reference")
+        trapdoor = peks.trapdoor(secret, "0", device="cpu")
+        return partial(peks.match, trapdoor, rows, device="reference", threads=1), _T_ROWS
+
     def record(
         self, study: str, operation: str, subject: str, samples: Sequence[float], **more: Any
     ) -> None:
-        """Add a measurement."""
+        """Add a measurement that has just been taken."""
         more.setdefault("emulated", self.result.machine["emulated"])
+        if more.get("unit", "s") == "s" and "disturbed" not in more:
+            more["disturbed"] = is_busy(more.get("threads", 1))
         self.result.measurements.append(Measurement(study, operation, subject, samples, **more))
 
     def measure(
@@ -89,19 +110,29 @@ class Lab:
         *,
         items: float = 1,
         beside: Mapping[str, Action] | None = None,
+        with_t: bool = False,
         rounds: int | None = None,
         before: Action = int,
+        is_warmed: bool = True,
         **more: Any,
     ) -> None:
-        """Warm up, and then time an action and its yardsticks in turns, for as many items each.
+        """Warm up, and then time an action and its yardsticks in turns.
 
-        `before` runs ahead of each turn, untimed.
+        Those `beside` it handle as many items. `before` runs ahead of each turn, untimed.
         """
-        sides = [action, *(beside or {}).values()]
-        turns = []
-        for _ in range(1 + (rounds or self.repeats)):
+        sides = {name: (one, items) for name, one in {"": action, **(beside or {})}.items()}
+        sides |= {"T": self._t} if with_t else {}
+        if is_warmed:
             before()
-            turns.append([time_of(side) / items for side in sides])
-        del turns[0]
-        ours, *theirs = map(list, zip(*turns, strict=True))
-        self.record(*names, ours, beside=dict(zip(beside or {}, theirs, strict=True)), **more)
+            for side, _ in sides.values():
+                side()
+        witnesses = {name: Witness(more.get("threads", 1)) for name in sides}
+        samples: dict[str, list[float]] = {name: [] for name in sides}
+        for _ in range(rounds or self.repeats):
+            before()
+            for name, (side, count) in sides.items():
+                if name == "T":
+                    side()  # The action has pushed its rows out of the cache.
+                samples[name].append(witnesses[name].time(partial(time_of, side)) / count)
+        is_disturbed = any(one.is_disturbed for one in witnesses.values())
+        self.record(*names, samples.pop(""), beside=samples, disturbed=is_disturbed, **more)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import latticework as lw
-from _latticework_bench.lab import Lab, check, fastest_read, time_of
+from _latticework_bench.lab import Lab, check, fastest_read
 from _latticework_datasets import enron
 from _latticework_datasets.synthetic import generate
 from latticework import peks
@@ -22,7 +22,6 @@ from latticework._text.content import extract
 
 _QUERIES = 64
 _ENCRYPTED_KEYWORDS = 100_000
-_YARDSTICK_ROWS = 256
 _BYTES_A_MESSAGE = 1_500_000  # Twice a typical one at ntru-1024.
 
 
@@ -90,15 +89,10 @@ def _measure_encryption(lab: Lab, keywords: list[str], subject: str, sweep: dict
     """Time the scheme alone, beside T. Each call starts with an empty cache of keywords."""
     secret = peks.keygen()
     trapdoor = peks.trapdoor(secret, keywords[0])
-    rows = peks.encrypt(secret.public, keywords[:_YARDSTICK_ROWS]).to("reference")
     encrypt = partial(peks.encrypt, secret.public, keywords, device="cpu", threads=1)
-    test = partial(peks.match, trapdoor, rows, device="reference", threads=1)
     check(len(peks.find(trapdoor, encrypt())) == keywords.count(keywords[0]), "encryption")
-    turns = [
-        (time_of(encrypt) / len(keywords), time_of(test) / len(rows)) for _ in range(lab.repeats)
-    ]
-    ours, theirs = zip(*turns, strict=True)
-    lab.record("mailbox", "encrypt a keyword", subject, ours, beside={"T": theirs}, sweep=sweep)
+    names = "mailbox", "encrypt a keyword", subject
+    lab.measure(names, encrypt, items=len(keywords), with_t=True, is_warmed=False, sweep=sweep)
 
 
 def study(lab: Lab) -> None:

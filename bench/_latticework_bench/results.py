@@ -34,6 +34,7 @@ class Measurement:
     device: str = "cpu"
     threads: int = 1
     emulated: bool = False
+    disturbed: bool = False  # Other work on the machine has spoilt it.
     bytes: float = 0  # The fewest that an item must move, where memory bounds it.
 
     def __post_init__(self) -> None:

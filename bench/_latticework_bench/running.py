@@ -18,17 +18,19 @@ from latticework._base.files import explained
 
 _EXPERIMENTAL = "lwe-peks", "rhibe", "rank-abe"
 CORE = "peks", "sizes", "pairs", "queries", "abe", "ntt", "threads", "ladder", "gpu", *_EXPERIMENTAL
-# Each has a module here. The last five are slow, or need more than the package.
+# Each has a module here. The last six are slow, or need more than the package.
 _MODULES = {
     "baselines": "baselines.study",
+    "growth": "growth",
     "mailbox": "mailbox",
     "indexes": "indexes",
     "server": "server",
+    "network": "network",
     "corpus": "corpus",
     "tfhe-ntt": "peer",
     "kernels": "kernels",
 }
-USUAL = *CORE, "baselines", "mailbox"
+USUAL = *CORE, "baselines", "growth", "mailbox"
 ALL = *CORE, *_MODULES
 
 

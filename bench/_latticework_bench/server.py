@@ -6,9 +6,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 CLIENTS = 32
 _TURNS = 8
+_Way = Callable[[str], AbstractContextManager[str]]
 
 
 class Study:
@@ -113,8 +114,13 @@ class Study:
         inside = float(response.headers["Server-Timing"].partition("=")[2]) / 1e3
         return inside, total - inside
 
-    def dissect(self, lab: Lab) -> None:
-        """Measure the trapdoor, the network, the disk and Test apart."""
+    def dissect(
+        self, lab: Lab, way: _Way = nullcontext, *, is_new: bool = False
+    ) -> dict[str, Sequence[float]]:
+        """Return samples of the trapdoor, the network, the disk and Test, each apart.
+
+        `way` gives the URL by which to reach the server's. With `is_new` each query connects anew.
+        """
         from latticework._http.client.session import Session
 
         cold, warm = [], []
@@ -122,33 +128,42 @@ class Study:
             for path in self.path.glob("segments/*"):
                 with path.open("rb") as file:
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            with self.served() as url:
+            with self.served() as own, way(own) as url:
                 session = Session(url, self.credential, self.folder / "ca.pem")
                 cold.append(self.timed(session)[0])
-                warm += [self.timed(session) for _ in range(lab.repeats)]
+                for _ in range(lab.repeats):
+                    if is_new:
+                        session.close()
+                    warm.append(self.timed(session))
+                session.close()
         test, network = zip(*warm, strict=True)
-        for part, samples in {
+        return {
             "trapdoor": [time_of(partial(self.key.token, word)) for word in self.words],
             "network": network,
             "disk": [max(1e-6, seconds - median(test)) for seconds in cold],
             "test": test,
-        }.items():
-            threads = thread_count() if part in ("disk", "test") else 1
-            sweep = {"pairs": self.pairs}
-            lab.record("server", "dissection", part, samples, threads=threads, sweep=sweep)
+        }
+
+
+def studies(lab: Lab, name: str, quick: Sequence[int], full: Sequence[int]) -> Iterator[Study]:
+    """Yield an archive of each size, or note that the study of that name cannot run."""
+    if missing := [one for one in ("fastapi", "httpx", "trustme") if not find_spec(one)]:
+        lab.skip(name, f"{missing[0]} is not installed; {install_hint('server', 'bench')}")
+        return
+    key = lw.SecretKey.generate()
+    for pairs in lab.settings.sweep("pairs", quick, full):
+        with tempfile.TemporaryDirectory(prefix="latticework-bench-") as folder:
+            yield Study(pairs, key, Path(folder))
 
 
 def study(lab: Lab) -> None:
     """Dissect a query at each size, and at the largest, try many clients."""
-    if missing := [name for name in ("fastapi", "httpx", "trustme") if not find_spec(name)]:
-        lab.skip("server", f"{missing[0]} is not installed; {install_hint('server', 'bench')}")
-        return
-    sizes = lab.settings.sweep("pairs", [1000, 10_000], [1000, 10_000, 50_000, 100_000, 200_000])
-    key = lw.SecretKey.generate()
-    for pairs in sizes:
-        with tempfile.TemporaryDirectory(prefix="latticework-bench-") as folder:
-            served = Study(pairs, key, Path(folder))
-            served.dissect(lab)
-            if pairs == sizes[-1]:
-                with served.served() as url:
-                    served.compare(lab, url)
+    sizes = [1000, 10_000], [1000, 10_000, 50_000, 100_000, 200_000]
+    for served in studies(lab, "server", *sizes):
+        for part, samples in served.dissect(lab).items():
+            threads = thread_count() if part in ("disk", "test") else 1
+            sweep = {"pairs": served.pairs}
+            lab.record("server", "dissection", part, samples, threads=threads, sweep=sweep)
+        if served.pairs == lab.settings.sweep("pairs", *sizes)[-1]:
+            with served.served() as url:
+                served.compare(lab, url)

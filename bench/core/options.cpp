@@ -89,7 +89,7 @@ void fill_defaults(Options& options) {
   };
   fill(options.pairs, {1000, 10'000, 100'000}, {1000, 10'000, 50'000, 200'000, 1'000'000});
   fill(options.queries, {1, 8, 64}, {1, 2, 4, 8, 16, 32, 64, 256});
-  fill(options.attributes, {6, 16, 32}, {6, 8, 10, 16, 20, 32, 128});
+  fill(options.attributes, {10, 20, 32}, {6, 8, 10, 16, 20, 32, 128});
   fill(options.degrees, {256, 1024, 4096}, {16, 256, 1024, 4096, 16'384, 65'536});
   fill(options.batches, {1, 64, 4096}, {1, 8, 64, 512, 4096, 32'768});
   Sweep doubling;

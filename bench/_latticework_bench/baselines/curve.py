@@ -4,13 +4,14 @@ It has no product of pairings and no prepared Miller loop, so each pairing is a 
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache, reduce
 from itertools import accumulate, repeat
 from operator import add, mul
 from typing import Any, TypeVar
 
 from pymcl import G1, G2, GT, Fr, g1, g2, pairing
+from pymcl import r as _order
 
 __all__ = ["G1", "G2", "GT", "Fr", "pairing"]
 
@@ -65,6 +66,26 @@ def target() -> GT:
 def hashed(label: str) -> G1:
     """Return an attribute's point. It is kept, as the lattice scheme keeps its blocks."""
     return G1.hash(label.encode())
+
+
+def scalar_of(use: bytes, data: bytes, key: bytes = b"") -> Fr:
+    """Hash to a scalar. With a key it is a pseudorandom function."""
+    digest = hashlib.blake2b(data, key=key, person=use).digest()
+    return Fr(str(int.from_bytes(digest) % _order))
+
+
+def identity(name: str) -> Fr:
+    """Return an attribute's scalar."""
+    return scalar_of(b"attribute", name.encode())
+
+
+def serialised(value: object) -> bytes:
+    """Return the elements and bytes in a key or a ciphertext, without names and policies."""
+    if isinstance(value, G1 | G2 | GT | Fr):
+        return bytes(value.serialize())
+    if isinstance(value, Mapping | list | tuple):
+        return b"".join(map(serialised, value.values() if isinstance(value, Mapping) else value))
+    return value if isinstance(value, bytes) else b""
 
 
 def session_key(value: GT) -> bytes:

@@ -30,3 +30,15 @@ class TagIndex:
         """Return the positions of a tag, rising."""
         first, end = self._tags.searchsorted(wanted), self._tags.searchsorted(wanted, "right")
         return self._positions[first:end]
+
+
+def padded(keyword: bytes) -> bytes:
+    """Return the 32 bytes that deterministic encryption takes: a length, the keyword and zeros."""
+    if len(keyword) > 31:
+        raise ValueError(f"a keyword has at most 31 bytes, not {len(keyword)}")
+    return bytes([len(keyword)]) + keyword.ljust(31, b"\0")
+
+
+def unpadded(message: bytes) -> bytes:
+    """Return the keyword. Whoever decrypts must encrypt it again, to check the padding too."""
+    return message[1 : 1 + message[0]]

@@ -1,10 +1,10 @@
-"""Formulas of `and` and `or`, as the three pairing schemes share a secret over them.
+"""Formulas of `and` and `or`, as the pairing schemes share a secret over them.
 
 Shares are additive, after Lewko and Waters, so to recombine them takes no multiplication.
 """
 
 from collections.abc import Container, Iterator
-from itertools import count
+from itertools import chain, count, product
 from typing import NamedTuple
 
 from _latticework_bench.baselines.curve import Fr
@@ -61,3 +61,16 @@ def chosen(policy: Policy, attributes: Container[str]) -> list[str] | None:
     if not policy.needs_all:
         return min(ways, key=len, default=None)
     return [name for way in ways for name in way] if len(ways) == len(policy.operands) else None
+
+
+def clauses(policy: Policy) -> list[tuple[str, ...]]:
+    """Return the sets of attributes of which any one satisfies the policy."""
+    if isinstance(policy, str):
+        return [(policy,)]
+    ways = map(clauses, policy.operands)
+    return [tuple(chain(*way)) for way in product(*ways)] if policy.needs_all else [*chain(*ways)]
+
+
+def authority_of(attribute: str) -> str:
+    """Where there are several authorities, an attribute is named like `payroll.clerk`."""
+    return attribute.partition(".")[0]

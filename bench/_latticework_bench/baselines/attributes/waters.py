@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from _latticework_bench.baselines import curve
+from _latticework_bench.baselines.attributes.policies import Policy, chosen, shares
 from _latticework_bench.baselines.curve import G1, G2, GT, Fr, hashed, pairing, times_g1, times_g2
-from _latticework_bench.baselines.policies import Policy, chosen, shares
 
 
 class Public(NamedTuple):

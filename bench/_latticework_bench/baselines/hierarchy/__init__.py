@@ -1,0 +1,1 @@
+"""The revocable HIBE that its paper measures, to compare with `rhibe`."""

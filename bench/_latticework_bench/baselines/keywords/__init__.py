@@ -1,0 +1,1 @@
+"""Keyword search by pairings, and deterministic search, to compare with NTRU-PEKS."""
