@@ -30,7 +30,7 @@ def _is_crowded(threads: int) -> bool:
 
 
 def is_busy(threads: int) -> bool:
-    """Look several times whether the machine is crowded, for a time that no `Witness` took."""
+    """Tell whether the machine stays crowded, and not just for a moment."""
     for _ in range(_LOOKS):
         if not _is_crowded(threads):
             return False
@@ -52,7 +52,7 @@ class Witness:
         is_short = time.thread_time() - started < 0.9 * seconds
         # A thread that waits for its helpers or for a GPU is off its core for reasons of its own.
         self._held_up += is_short and resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw == sleeps
-        self._crowded += _is_crowded(self._threads)
+        self._crowded += is_busy(self._threads)
         self._samples += 1
         return seconds
 

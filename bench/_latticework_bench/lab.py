@@ -17,6 +17,7 @@ from latticework._base.errors import Error
 
 Action = Callable[[], object]
 _T_ROWS = 256
+_BRIEF_SECONDS = 0.01
 
 
 @dataclass
@@ -122,17 +123,18 @@ class Lab:
         """
         sides = {name: (one, items) for name, one in {"": action, **(beside or {})}.items()}
         sides |= {"T": self._t} if with_t else {}
+        is_brief = False
         if is_warmed:
             before()
-            for side, _ in sides.values():
-                side()
+            own_seconds, *_ = (time_of(side) for side, _ in sides.values())
+            is_brief = own_seconds < _BRIEF_SECONDS
         witnesses = {name: Witness(more.get("threads", 1)) for name in sides}
         samples: dict[str, list[float]] = {name: [] for name in sides}
         for _ in range(rounds or self.repeats):
             before()
             for name, (side, count) in sides.items():
-                if name == "T":
-                    side()  # The action has pushed its rows out of the cache.
+                if with_t and (name == "T" or is_brief):
+                    side()  # The other side has pushed its data out of the cache.
                 samples[name].append(witnesses[name].time(partial(time_of, side)) / count)
         is_disturbed = any(one.is_disturbed for one in witnesses.values())
         self.record(*names, samples.pop(""), beside=samples, disturbed=is_disturbed, **more)

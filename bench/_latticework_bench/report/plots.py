@@ -3,9 +3,10 @@
 import io
 import math
 import textwrap
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple
 
-from _latticework_bench.report import units
+from _latticework_bench.report import colours, units
 from _latticework_bench.report.points import Point
 from _latticework_bench.report.tables import quartiles
 from _latticework_bench.report.views import Grid, View
@@ -17,9 +18,8 @@ with needing("bench"):
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
-# Okabe and Ito's colours, which the colour-blind can tell apart.
-_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
-_MARKERS = "osD^vP"
+_MARKERS = "osD^vP<>ph*d"
+_LINES = "-", "--", "-.", ":"
 _GREY = "#777777"
 _STYLE: Any = {
     "axes.spines.right": False,
@@ -44,38 +44,71 @@ def _label_values(axis: Any, unit: str, low: float, high: float) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _dots(axes: Axes, view: View, names: list[str], points: dict[str, Point]) -> None:
+class _Look(NamedTuple):
+    colour: str
+    marker: str
+    line: str
+
+
+def _looks(view: View, grid: Grid) -> dict[str, _Look]:
+    """Give each series its scheme's colour and a marker. Lines tell devices and machines apart."""
+    subjects = {
+        name: next(iter(points.values())).measurement.subject
+        for series in grid.values()
+        for name, points in series.items()
+    }
+    owners = {name: view.scheme or colours.scheme_of(x) or x for name, x in subjects.items()}
+    distinct, looks, seen = list(dict.fromkeys(owners.values())), {}, Counter[str]()
+    for name, owner in owners.items():
+        index, (lap, line) = distinct.index(owner), divmod(seen[owner], len(_LINES))
+        colour = colours.SCHEMES.get(owner, colours.GREYS[index % len(colours.GREYS)])
+        looks[name] = _Look(colour, _MARKERS[(index + lap) % len(_MARKERS)], _LINES[line])
+        seen[owner] += 1
+    return looks
+
+
+def _cross(axes: Axes, x: float, y: float) -> None:
+    axes.scatter(x, y, 130, "black", marker="x", linewidths=0.9, zorder=3)
+
+
+def _dots(axes: Axes, view: View, looks: dict[str, _Look], points: dict[str, Point]) -> None:
     """Dots and not bars, since a logarithmic axis has no zero for a bar to start from."""
     values = {name: point.value(view.is_median) for name, point in points.items()}
+    names = list(looks)
     low, high = max(min(values.values()), 1e-12), max(*values.values(), 1e-12)
     for name, point in points.items():
         one, y = point.measurement, names.index(name)
-        is_hollow = point.is_published or one.emulated
-        colour = _GREY if is_hollow else _COLOURS[one.device.startswith("cuda")]
-        colour = "black" if one.device == "reference" and not is_hollow else colour
-        axes.plot(values[name], y, "o", color=colour, mfc="white" if is_hollow else colour, ms=7)
+        colour, marker = looks[name].colour, {"cpu": "o", "reference": "s"}.get(one.device, "D")
+        axes.plot(
+            values[name], y, marker, color=colour, mfc="white" if one.emulated else colour, ms=7
+        )
+        if one.disturbed:
+            _cross(axes, values[name], y)
         text = units.quantity(values[name], one.unit)
         if view.name == "ladder" and (share := one.ratio("T")) and share < 0.5:
             text += f", {units.number(1 / share)} times as fast"
         axes.annotate(text, (values[name], y), (8, 0), textcoords="offset points", va="center")
     room = max(high / low, 10) ** (0.12 if view.name == "ladder" else 0.55)
     axes.set(xscale="log", xlim=(low / 2, high * room * 2), ylim=(len(names) - 0.5, -0.5))
-    axes.set_yticks(range(len(names)), names)
+    axes.set_yticks(range(len(names)), [textwrap.fill(name, 44) for name in names])
     axes.xaxis.set_major_locator(LogLocator(numticks=7 if view.name == "ladder" else 4))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _tick(x, one.unit)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.grid(axis="y")
 
 
-def _lines(axes: Axes, view: View, names: list[str], series: dict[str, dict[int, Point]]) -> None:
+def _lines(
+    axes: Axes, view: View, looks: dict[str, _Look], series: dict[str, dict[int, Point]]
+) -> None:
     for name, points in series.items():
-        xs, index = sorted(points), names.index(name)
-        ones, colour = [points[x].measurement for x in xs], _COLOURS[index % len(_COLOURS)]
+        xs, (colour, marker, line) = sorted(points), looks[name]
+        ones = [points[x].measurement for x in xs]
         ys = [points[x].value(view.is_median) for x in xs]
-        line = ":" if ones[0].emulated else "-"
-        axes.plot(
-            xs, ys, line, marker=_MARKERS[index % len(_MARKERS)], ms=4, color=colour, label=name
-        )
+        face = "white" if ones[0].emulated else colour
+        axes.plot(xs, ys, line, marker=marker, ms=4, color=colour, mfc=face, label=name)
+        for x, y, one in zip(xs, ys, ones, strict=True):
+            if one.disturbed:
+                _cross(axes, x, y)
         if view.is_median:  # The darker band is between the quartiles, and the lighter has all.
             for ends in (quartiles, lambda samples: (min(samples), max(samples))):
                 lows, highs = zip(*(ends(one.samples) for one in ones), strict=True)
@@ -93,20 +126,25 @@ def _lines(axes: Axes, view: View, names: list[str], series: dict[str, dict[int,
 
 def draw(view: View, grid: Grid, footnote: str) -> bytes:
     """Return the picture, in SVG."""
-    names = list(dict.fromkeys(name for series in grid.values() for name in series))
+    looks = _looks(view, grid)
+    every = (
+        point for series in grid.values() for points in series.values() for point in points.values()
+    )
+    if any(point.measurement.disturbed for point in every):
+        footnote += ". A cross marks a figure that other work on the machine disturbed."
     columns = len(grid) if view.x is None else 3 if len(grid) > 4 else min(2, len(grid))
     rows = math.ceil(len(grid) / columns)
-    height = 1.3 + 0.27 * len(names) if view.x is None else 0.9 + 2.9 * rows + 0.11 * len(names)
+    height = 1.3 + 0.27 * len(looks) if view.x is None else 0.9 + 2.9 * rows + 0.11 * len(looks)
     with matplotlib.rc_context(_STYLE):
         figure = Figure((8 if columns == 1 else 10.5, height), layout="constrained")
-        figure.suptitle(view.title, weight="bold", color=_GREY if view.is_published else "black")
+        figure.suptitle(view.title, weight="bold")
         panels = figure.subplots(rows, columns, squeeze=False, sharey=view.x is None).ravel()
         for axes, (operation, series) in zip(panels, grid.items(), strict=False):
             axes.set_title(operation if len(grid) > 1 else "")
             if view.x is None:
-                _dots(axes, view, names, {name: points[0] for name, points in series.items()})
+                _dots(axes, view, looks, {name: points[0] for name, points in series.items()})
             else:
-                _lines(axes, view, names, series)
+                _lines(axes, view, looks, series)
         for axes in panels[len(grid) :]:
             axes.set_visible(False)
         footnote = textwrap.fill(footnote, 120)

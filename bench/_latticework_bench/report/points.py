@@ -1,6 +1,6 @@
 """Measurements from several results, each with the name of its machine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ class Point(NamedTuple):
 
     machine: str
     measurement: Measurement
-    is_published: bool = False
 
     def where(self, with_threads: bool = True) -> list[str]:
         """Return what sets it apart from one thread of the only machine's CPU."""
@@ -24,6 +23,30 @@ class Point(NamedTuple):
     def value(self, is_median: bool) -> float:
         """Return its figure."""
         return median(self.measurement.samples) if is_median else self.measurement.best
+
+    def marked(self, text: str) -> str:
+        """Return the text of its figure, with a warning if the machine was busy."""
+        return text + ", disturbed" * self.measurement.disturbed
+
+
+class Place(NamedTuple):
+    """Where to look for a measurement. Its subject may go on after a comma."""
+
+    study: str
+    operation: str
+    subject: str
+    sweep: Mapping[str, int] = {}
+
+    def has(self, one: Measurement) -> bool:
+        """Tell whether that is one, on any device."""
+        is_its_own = (one.study, one.operation) == (self.study, self.operation)
+        is_named = f"{one.subject},".startswith(f"{self.subject},")
+        return is_its_own and is_named and self.sweep.items() <= one.sweep.items()
+
+
+def best(points: Iterable[Point], *, is_median: bool) -> Point | None:
+    """Return the least. One that was disturbed stands only if all were."""
+    return min(points, key=lambda x: (x.measurement.disturbed, x.value(is_median)), default=None)
 
 
 def machine_names(results: Sequence[Result]) -> list[str]:

@@ -1,22 +1,13 @@
-"""A report as sections of text and tables, before it is given a form."""
+"""A report as sections of text and tables, in their order."""
 
 from collections.abc import Iterator, Sequence
 from statistics import quantiles
-from typing import NamedTuple
 
-from _latticework_bench.report import targets, units
-from _latticework_bench.report.points import Point, machine_names
+from _latticework_bench.report import comparisons, summary, targets, units
+from _latticework_bench.report.points import Point, machine_names, merged
+from _latticework_bench.report.section import Section
 from _latticework_bench.report.views import VIEWS, Grid, View
 from _latticework_bench.results import Result
-
-
-class Section(NamedTuple):
-    """The first row of its table is the heading."""
-
-    title: str
-    text: str
-    table: list[list[str]]
-    view: View | None = None
 
 
 def quartiles(samples: Sequence[float]) -> tuple[float, float]:
@@ -30,12 +21,12 @@ def _cell(view: View, point: Point | None) -> str:
         return ""
     one, value = point.measurement, point.value(view.is_median)
     text = units.quantity(value, one.unit)
-    if view.name == "abe":
+    if view.x == "attributes" and view.is_median:
         low, high = quartiles(one.samples)
         text += f" ± {(high - low) / 2 / value:.0%}"
     scale = value / one.best if one.best else 1
     ratios = [units.ratio(x * scale, name) for name in view.ratios if (x := one.ratio(name))]
-    return f"{text} ({', '.join(ratios)})" if ratios else text
+    return point.marked(f"{text} ({', '.join(ratios)})" if ratios else text)
 
 
 def _table(view: View, grid: Grid) -> list[list[str]]:
@@ -75,7 +66,9 @@ def crossovers(grid: Grid) -> Iterator[str]:
                 verdict = (
                     f"overtakes the CPU at {ahead[0]:,}" if ahead else "does not overtake the CPU"
                 )
-                yield f"{name[0].upper()}{name[1:]} {verdict}."
+                is_disturbed = any(point.measurement.disturbed for _, point in every)
+                doubt = ", in a run that was disturbed" * is_disturbed
+                yield f"{name[0].upper()}{name[1:]} {verdict}{doubt}."
 
 
 def _machines(results: Sequence[Result]) -> Section:
@@ -99,21 +92,25 @@ def _yardsticks(points: Sequence[Point]) -> Section:
     timed = [point for point in points if not point.measurement.emulated]
     for machine in dict.fromkeys(point.machine for point in timed):
         own = [point for point in timed if point.machine == machine]
-        if every_t := [t for point in own for t in point.measurement.beside.get("T", ())]:
-            table.append(
-                [", ".join(filter(None, ["T", machine])), units.quantity(min(every_t), "s")]
-            )
+        every_t = [
+            (x.measurement.disturbed, t) for x in own for t in x.measurement.beside.get("T", ())
+        ]
+        if every_t:
+            is_disturbed, t = min(every_t)
+            name = ", ".join(filter(None, ["T", machine]))
+            table.append([name, units.quantity(t, "s") + ", disturbed" * is_disturbed])
         reads = [
             x for x in own if x.measurement.study == "pairs" and "read" in x.measurement.beside
         ]
         largest = {
-            ", ".join(["A plain read", *x.where()]): x.measurement
+            ", ".join(["A plain read", *x.where()]): x
             for x in reads
             if x.measurement.device != "reference"
         }
-        for name, one in largest.items():
+        for name, point in largest.items():
+            one = point.measurement
             rate = units.quantity(one.bytes / min(one.beside["read"]), "B")
-            table.append([name, f"{rate}/s, over {units.quantity(one.bytes, 'B')}"])
+            table.append([name, point.marked(f"{rate}/s, over {units.quantity(one.bytes, 'B')}")])
     text = (
         "Many figures are also given as a multiple of a yardstick, which is timed in turns with "
         "the figure itself. T is the time in which the library NTL tests one ntru-1024 ciphertext "
@@ -125,17 +122,18 @@ def _yardsticks(points: Sequence[Point]) -> Section:
     return Section("Yardsticks", text, table)
 
 
-def sections(results: Sequence[Result], points: Sequence[Point]) -> list[Section]:
-    """Return all that there is something to show in. Published figures go with their study."""
+def sections(results: Sequence[Result]) -> list[Section]:
+    """Return the summary, and then all that there is something to show in."""
+    points = merged(results)
     goals = "These are the project's own goals for speed and size. The later sections explain them."
     aims = Section("Targets", goals, [["What", "Measured", "Target", ""], *targets.rows(points)])
     found = [_machines(results), _yardsticks(points), aims]
-    studied = {point.measurement.study for point in points if not point.is_published}
     for view in VIEWS:
-        if view.study in studied and (grid := view.grid(points)):
+        if grid := view.grid(points):
             text = " ".join([view.caption, *(crossovers(grid) if view.study == "gpu" else ())])
             found.append(Section(view.title, text, _table(view, grid), view))
+    found += comparisons.sections(points)
     named = zip(machine_names(results), results, strict=True)
     skipped = dict.fromkeys((name, x["what"], x["why"]) for name, one in named for x in one.skipped)
     found.append(Section("Not measured", "", [["Machine", "What", "Why"], *map(list, skipped)]))
-    return [section for section in found if len(section.table) > 1]
+    return [summary.section(results, points), *(one for one in found if len(one.table) > 1)]

@@ -33,6 +33,13 @@ def _is_plain_avx2(one: Measurement) -> bool:
 _NTRU, _PACKED, _ABE, _MAIL = "ntru-1024", "packed-2048", "abe-2048", _at(messages=5000)
 _OPEN, _SETTLED, _YEARS = "open blocks,", "settled blocks", "the same for date:2001.."
 _HIBE = "rhibe-2048, depth 2"
+# How many times as fast as tfhe-ntt.
+_CONVOLUTIONS = (
+    ("27-bit prime", 1024, 1.6),
+    ("27-bit prime", 4096, 1.6),
+    ("50-bit prime", 4096, 1),
+    ("62-bit prime", 4096, 1),
+)
 _TARGETS = (
     _Target("Key pair", "peks", "keygen", _NTRU, "T", 10_000),
     _Target("Trapdoor", "peks", "trapdoor", _NTRU, "T", 40),
@@ -104,11 +111,17 @@ _TARGETS = (
         1.45,
         _at(attributes=32),
     ),
-    _Target(
-        "Convolution, n = 1,024", "tfhe-ntt", "convolution", "", "tfhe-ntt", 1 / 1.6, _at(n=1024)
-    ),
-    _Target(
-        "Convolution, n = 4,096", "tfhe-ntt", "convolution", "", "tfhe-ntt", 1 / 1.6, _at(n=4096)
+    *(
+        _Target(
+            f"Convolution, {prime}, n = {n:,}",
+            "tfhe-ntt",
+            "convolution",
+            prime,
+            "tfhe-ntt",
+            1 / gain,
+            _at(n=n),
+        )
+        for prime, n, gain in _CONVOLUTIONS
     ),
     _Target("An LWE-PEKS test", "lwe-peks", "test", "", "read", 1.3, _at(pairs=2048)),
     _Target("HIBE, depth 2: derive", "rhibe", "derive", _HIBE, "T", 20_000),
@@ -120,9 +133,12 @@ _TARGETS = (
 
 
 def rows(points: Sequence[Point]) -> Iterator[list[str]]:
-    """Yield what each target is, its figure and its bound. Emulated times do not count."""
+    """Yield what each target is, its figure and its bound. Emulated times do not count.
+
+    A figure from a busy machine neither meets its target nor misses it.
+    """
     for target in _TARGETS:
-        best: dict[str, float] = {}
+        best: dict[str, tuple[bool, float]] = {}
         for point in points:
             one = point.measurement
             is_its_own = (one.study, one.operation) == (target.study, target.operation)
@@ -130,7 +146,8 @@ def rows(points: Sequence[Point]) -> Iterator[list[str]]:
                 continue
             if target.applies(one) and (found := one.ratio(target.yardstick)):
                 name = ", ".join([target.what, *point.where()])
-                best[name] = min(found, best.get(name, found))
-        for name, found in best.items():
+                best[name] = min((one.disturbed, found), best.get(name, (True, found)))
+        for name, (is_disturbed, found) in best.items():
             figures = (units.ratio(x, target.yardstick) for x in (found, target.most))
-            yield [name, *figures, "met" if found <= target.most else "missed"]
+            verdict = "met" if found <= target.most else "missed"
+            yield [name, *figures, "disturbed" if is_disturbed else verdict]

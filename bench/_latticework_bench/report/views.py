@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from _latticework_bench.report.points import Point
-from _latticework_bench.report.published import ABE_PAPER, HIBE_PAPER, PEKS_PAPER, RANK_PAPER
+from _latticework_bench.report.points import Point, best
 from _latticework_bench.results import Measurement
 
 USUAL_PAIRS = 200_000
@@ -31,7 +30,7 @@ class View:
     operations: tuple[str, ...] = ()  # All, if it is empty.
     ratios: tuple[str, ...] = ()
     is_median: bool = False
-    is_published: bool = False
+    scheme: str = ""  # Which one all its subjects are, if they do not say.
     is_plotted: bool = True
 
     def grid(self, points: Sequence[Point]) -> Grid:
@@ -40,21 +39,14 @@ class View:
         for point in points:
             one = point.measurement
             x = one.threads if self.x == "threads" else one.sweep.get(self.x) if self.x else 0
-            is_its_own = (one.study, point.is_published) == (self.study, self.is_published)
+            is_its_own = one.study == self.study
             if is_its_own and x is not None and (one.operation in grid or not self.operations):
                 is_small = self.x != "pairs" and _is_small_index(one)
                 size = [f"{one.sweep['pairs']:,} pairs"] if is_small else []
                 name = ", ".join([one.subject, *point.where(self.x != "threads"), *size])
                 series = grid.setdefault(one.operation, {}).setdefault(name, {})
-                series[x] = min(point, series.get(x, point), key=lambda p: p.value(self.is_median))
+                series[x] = best([point, series.get(x, point)], is_median=self.is_median) or point
         return {operation: series for operation, series in grid.items() if series}
-
-
-def _published(study: str, what: str, caption: str, *, is_plotted: bool = True) -> View:
-    title = f"Published, not measured here: {what}"
-    return View(
-        f"{study}-published", study, title, caption, is_published=True, is_plotted=is_plotted
-    )
 
 
 VIEWS = (
@@ -66,6 +58,7 @@ VIEWS = (
         "algorithm or the hardware. The index has 200,000 pairs of ntru-1024, unless a row gives "
         "another number. The reference device is slow, so the study gives it fewer pairs.",
         ratios=("T", "read"),
+        scheme="ntru-1024",
     ),
     View(
         "peks",
@@ -73,14 +66,13 @@ VIEWS = (
         "PEKS operations",
         "These are medians, for one key or one keyword. Encryption and the test run in batches "
         "that fit in a cache. paper-512 and paper-1024 are the paper's own parameter sets. BCOP "
-        "is the original scheme, which uses pairings, here on the curve BLS12-381. Deterministic "
-        "tags are keyed hashes, which show the server which keywords are equal. Those two are "
-        "called from Python.",
+        "is the original scheme. It and Gentry's use pairings, here on the curve BLS12-381. "
+        "Deterministic tags are keyed hashes, which show the server which keywords are equal. "
+        "Those three are called from Python.",
         operations=("keygen", "encrypt", "trapdoor", "test"),
         ratios=("T",),
         is_median=True,
     ),
-    _published("peks", "PEKS operations", f"Table 2 and section 4.3 of {PEKS_PAPER}."),
     View(
         "sizes",
         "sizes",
@@ -89,7 +81,19 @@ VIEWS = (
         "share of a message that has 200 keywords.",
         operations=("public key", "secret key", "ciphertext", "trapdoor"),
     ),
-    _published("sizes", "PEKS sizes", "Table 1 of the same paper, with its Kb read as 1,024 bits."),
+    View(
+        "ese",
+        "ese",
+        "Deterministic search",
+        "Efficiently searchable encryption (ESE) gives equal keywords equal ciphertexts. So a "
+        "search is a look-up, and the server sees which messages share each word. These are "
+        "medians for one keyword. Encryption and decryption run in batches of 256, and decryption "
+        "encrypts again as a check. The parameters are this project's, and NTRU's security was not "
+        "estimated.",
+        ratios=("T",),
+        is_median=True,
+        is_plotted=False,
+    ),
     View(
         "pairs",
         "pairs",
@@ -99,7 +103,6 @@ VIEWS = (
         x="pairs",
         ratios=("read",),
     ),
-    _published("pairs", "a search of 200,000 pairs", "End to end, from section 4.4 of that paper."),
     View(
         "queries",
         "queries",
@@ -176,6 +179,18 @@ VIEWS = (
         is_median=True,
     ),
     View(
+        "network",
+        "network",
+        "A query and an upload over a network, emulated",
+        "A relay on the loopback address adds 12.6 ms each way and paces the data to 75 Mbit/s, as "
+        "in the PEKS paper. A new connection costs a round trip for TCP and another for TLS. These "
+        "are medians. The total is that of a query's four parts, when none of the index is in "
+        "memory. The upload stores a line with one word.",
+        x="pairs",
+        is_median=True,
+        is_plotted=False,
+    ),
+    View(
         "abe",
         "abe",
         "CP-ABE, against the number of attributes",
@@ -188,7 +203,37 @@ VIEWS = (
         operations=("setup", "keygen", "encrypt", "decrypt", "unchecked decrypt"),
         is_median=True,
     ),
-    _published("abe", "CP-ABE at 32 attributes", f"Round figures from the text of {ABE_PAPER}."),
+    View(
+        "kp-abe",
+        "kp-abe",
+        "Key-policy ABE, against the number of attributes",
+        "Here the key has the policy, which requires every attribute, and the capsule has the "
+        "attributes. All these schemes use pairings. Where half of LSW10's leaves are negated, the "
+        "capsule has the other half. The figures are medians, as for CP-ABE.",
+        x="attributes",
+        operations=("setup", "keygen", "encrypt", "decrypt"),
+        is_median=True,
+    ),
+    View(
+        "authorities",
+        "authorities",
+        "ABE with five authorities, against the number of attributes",
+        "The attributes are spread evenly, and the policy requires them all. The rows for "
+        "authorities are for setting all five up. Only MKE08 and BDABE also have a central setup. "
+        "MKE08's master can open everything, and so can every authority of BDABE, whose blockchain "
+        "is left out. The figures are medians, as for CP-ABE.",
+        x="attributes",
+        operations=("setup", "authorities", "keygen", "encrypt", "decrypt"),
+        is_median=True,
+    ),
+    View(
+        "abe-sizes",
+        "growth",
+        "ABE sizes, against the number of attributes",
+        "The policy requires every attribute. For abe-2048 these are whole files, with an empty "
+        "message. For the schemes that use pairings, they are the group elements alone.",
+        x="attributes",
+    ),
     View(
         "lwe-peks",
         "lwe-peks",
@@ -207,28 +252,28 @@ VIEWS = (
         operations=("public key", "secret key", "a ciphertext", "a trapdoor"),
         is_plotted=False,
     ),
-    _published(
-        "lwe-peks",
-        "LWE-PEKS",
-        f"Tables 1 and 2 of {PEKS_PAPER}. Its authors simulated these times.",
-        is_plotted=False,
-    ),
     View(
         "rhibe",
         "rhibe",
         "The revocable HIBE",
         "These are medians of single calls. They leave out writing the ledger and encrypting the "
         "message's own bytes. The depth is the number of names in the child's identity. Nobody is "
-        "revoked, so an update has only one node.",
+        "revoked, so an update has only one node. An update is at the depth of the children whom "
+        "it serves. WZH+ encrypts one bit at toy size, in NumPy, whose linear algebra may use "
+        "several threads. Klein's sampler in doubles replaces its paper's Hermite normal forms and "
+        "4,096-bit floats, and its encryption finds the recipient's matrices at hand.",
         operations=("setup", "derive", "key update", "period key", "encrypt", "decrypt"),
         ratios=("T",),
         is_median=True,
         is_plotted=False,
     ),
-    _published(
-        "rhibe",
-        "another revocable HIBE",
-        f"Table 4 of {HIBE_PAPER}. It is WZH+, in Python, at under 20 bits of security.",
+    View(
+        "rhibe-sizes",
+        "growth",
+        "HIBE sizes, against the depth",
+        "For rhibe-2048 these are whole files, with an empty message, and a key includes the "
+        "public key. WZH+ is at toy size, with 8 bytes for each number. Nobody is revoked.",
+        x="depth",
         is_plotted=False,
     ),
     View(
@@ -242,10 +287,12 @@ VIEWS = (
         ratios=("T",),
         is_median=True,
     ),
-    _published(
-        "rank-abe",
-        "rank-metric encryption, in cycles",
-        f"Tables III and IV of {RANK_PAPER}.",
+    View(
+        "rank-sizes",
+        "growth",
+        "Rank-metric sizes",
+        "These are whole files, with an empty message. They do not depend on the attributes.",
+        operations=("a public key", "a secret key", "a ciphertext"),
         is_plotted=False,
     ),
     View(
@@ -275,8 +322,8 @@ VIEWS = (
         "tfhe-ntt",
         "Convolution beside tfhe-ntt",
         "The times are for one polynomial of degree n, and cover the whole Python call, which "
-        "allocates its result. They are compared with version 0.7.1 of the Rust crate tfhe-ntt, "
-        "which is built for the same CPU and works in place.",
+        "writes to an array that it is given. They are compared with version 0.7.1 of the Rust "
+        "crate tfhe-ntt, which is built for the same CPU and works in place.",
         x="n",
         ratios=("tfhe-ntt",),
         is_plotted=False,
@@ -289,6 +336,7 @@ VIEWS = (
         "search. The CPU searches the rows in place. On a GPU, a read is half the time of a copy "
         "within its memory.",
         x="pairs",
+        scheme="ntru-1024",
         ratios=("read",),
     ),
     View(

@@ -4,29 +4,36 @@ import base64
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import chain, repeat
 from pathlib import Path
 from statistics import median
 
-from _latticework_bench.report.points import Point, machine_names, merged
-from _latticework_bench.report.published import published
-from _latticework_bench.report.tables import Section, quartiles, sections
+from _latticework_bench.report.points import machine_names, merged
+from _latticework_bench.report.published import PAPERS
+from _latticework_bench.report.section import Section
+from _latticework_bench.report.tables import quartiles, sections
 from _latticework_bench.report.views import VIEWS
-from _latticework_bench.results import Result
+from _latticework_bench.results import Measurement, Result
 from latticework._base.files import explained, new_file
 
 PAGE = "report.html"
-_NOTE = "Made by `latticework bench report`, from results that hold every sample."
+_NOTE = (
+    "Made by `latticework bench report`, from results that hold every sample. "
+    "The manual's page on benchmarks gives the method."
+)
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>latticework: performance</title>
 <style>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
-section { overflow-x: auto; padding: 0 1rem 1rem } img { max-width: 100% }
+section { overflow-x: auto; padding-bottom: 1rem } img { max-width: 100% }
+summary { cursor: pointer }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { border-bottom: 1px solid #ddd; padding: .25rem .6rem; text-align: left }
-.published { background: #f2f2f2; color: #555; border: 1px dashed #999 }
+#summary h2 + p { font-size: 1.15rem; font-weight: 600 } #summary table { font-size: 15px }
+nav ul { columns: 20rem; padding: 0; list-style: none }
 </style>
 <h1>latticework: performance</h1>
 """
@@ -34,46 +41,79 @@ _SWEPT = "pairs", "queries", "attributes", "n", "batch", "messages"
 _CSV_START = "origin,machine,study,"
 
 
+def _plain(text: str) -> str:
+    """Return text that Markdown leaves as it is."""
+    return re.sub(r"([|<*\\[])", r"\\\1", " ".join(text.split()))
+
+
 def markdown(parts: Sequence[Section]) -> str:
     """Return the text and the tables."""
-    lines = ["# Performance", "", f"{_NOTE} The manual's page on benchmarks gives the method."]
-    for title, text, table, _ in parts:
-        rows = [[re.sub(r"([|<*\\])", r"\\\1", " ".join(x.split())) for x in row] for row in table]
-        heading, *rest = (f"| {' | '.join(row)} |" for row in rows)
-        lines += ["", f"## {title}", "", *[text, ""] * bool(text), heading]
-        lines += ["|---" * len(table[0]) + "|", *rest]
-    return "\n".join(lines) + "\n"
+    blocks = ["# Performance"]
+    for part in parts:
+        blocks += [f"## {part.title}", *map(_plain, filter(None, part.text.split("\n\n")))]
+        if rows := [f"| {' | '.join(map(_plain, row))} |" for row in part.table]:
+            blocks.append("\n".join([rows[0], "|---" * len(part.table[0]) + "|", *rows[1:]]))
+        if part is parts[0]:
+            blocks += [
+                "## Contents",
+                "\n".join(f"- [{x.title}](#{x.anchor})" for x in parts[1:]),
+                _NOTE,
+            ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _html_table(table: list[list[str]]) -> str:
+    rows = (
+        f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>"
+        for tag, row in zip(chain(["th"], repeat("td")), table, strict=False)
+    )
+    return "\n".join(["<table>", *rows, "</table>"])
 
 
 def _html(parts: Sequence[Section], pictures: dict[str, bytes]) -> str:
-    lines = [_HEAD + f"<p>{_NOTE.replace('`', '')}</p>"]
-    for title, text, (heading, *rows), view in parts:
-        lines.append('<section class="published">' if view and view.is_published else "<section>")
-        lines.append(f"<h2>{escape(title)}</h2><p>{escape(text)}</p>")
-        if view and view.name in pictures:
-            data = base64.b64encode(pictures[view.name]).decode()
-            lines.append(f'<img alt="{escape(title)}" src="data:image/svg+xml;base64,{data}">')
-        lines.append("<table>")
-        for tag, row in (("th", heading), *(("td", row) for row in rows)):
-            lines.append(f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in row)}</tr>")
-        lines.append("</table></section>")
+    lines = [_HEAD]
+    for part in parts:
+        lines.append(f'<section id="{part.anchor}"><h2>{escape(part.title)}</h2>')
+        lines += (f"<p>{escape(text)}</p>" for text in part.text.split("\n\n") if text)
+        table = _html_table(part.table)
+        if part.view and part.view.name in pictures:
+            data = base64.b64encode(pictures[part.view.name]).decode()
+            lines.append(f'<img alt="{escape(part.title)}" src="data:image/svg+xml;base64,{data}">')
+            table = f"<details><summary>The figures</summary>{table}</details>"
+        lines.append(f"{table}</section>")
+        if part is parts[0]:
+            lines.append("<nav><h2>Contents</h2><ul>")
+            lines += (f'<li><a href="#{x.anchor}">{escape(x.title)}</a></li>' for x in parts[1:])
+            lines.append(f"</ul><p>{_NOTE.replace('`', '')}</p></nav>")
     return "\n".join([*lines, "</html>\n"])
 
 
-def _csv(points: Sequence[Point], only_machine: str) -> str:
-    yardsticks = list(dict.fromkeys(name for point in points for name in point.measurement.beside))
+def _rows(results: Sequence[Result]) -> Iterator[tuple[str, str, Measurement]]:
+    """Yield each figure's origin and machine. A published one is under its paper's own labels."""
+    for name, result in zip(machine_names(results), results, strict=True):
+        for one in result.measurements:
+            yield "emulated" if one.emulated else "measured", name, one
+    for paper in PAPERS:
+        for system, machine, what, value, unit in dict.fromkeys(x[:5] for x in paper.figures):
+            if value:
+                what, unit = (f"{what}, in cycles", "") if unit == "cycles" else (what, unit)
+                yield (
+                    "published",
+                    machine,
+                    Measurement(paper.name, what, system, [value], unit=unit),
+                )
+
+
+def _csv(results: Sequence[Result]) -> str:
+    every = list(_rows(results))
+    yardsticks = list(dict.fromkeys(name for *_, one in every for name in one.beside))
     heading = f"{_CSV_START}operation,subject,device,threads".split(",")
     heading += [*_SWEPT, "unit", "samples", "best", "q1", "median", "q3", "worst"]
-    rows: list[list[object]] = [[*heading, *(f"over {name}" for name in yardsticks)]]
-    for machine, one, is_published in points:
-        origin = "published" if is_published else "emulated" if one.emulated else "measured"
-        texts = (
-            machine if is_published else machine or only_machine,
-            one.study,
-            one.operation,
-            one.subject,
-            one.device,
-        )
+    rows: list[list[object]] = [
+        [*heading, *(f"over {x}" for x in yardsticks), "depth", "disturbed"]
+    ]
+    for origin, machine, one in every:
+        texts = machine, one.study, one.operation, one.subject, one.device
         low, high = quartiles(one.samples)
         figures = (
             one.best,
@@ -86,7 +126,8 @@ def _csv(points: Sequence[Point], only_machine: str) -> str:
         # A spreadsheet would run a text that starts like a formula.
         row = [origin, *(re.sub(r"^(?=[=+\-@\t\r])", "'", text) for text in texts), one.threads]
         row += [*(one.sweep.get(name, "") for name in _SWEPT), one.unit, len(one.samples)]
-        rows.append([*row, *("" if x is None else f"{x:.6g}" for x in figures)])
+        row += ("" if x is None else f"{x:.6g}" for x in figures)
+        rows.append([*row, one.sweep.get("depth", ""), int(one.disturbed)])
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     return text.getvalue()
 
@@ -95,22 +136,21 @@ def write(results: Sequence[Result], folder: Path) -> Path:
     """Write every file, and return the page. Only an earlier report's files are replaced."""
     from _latticework_bench.report.plots import draw
 
-    points = [*merged(results), *published()]
-    parts, names = sections(results, points), machine_names(results)
+    points, parts, names = merged(results), sections(results), machine_names(results)
     machines = "; ".join(
         dict.fromkeys(
             f"{name}, {one.machine['simd']}" for name, one in zip(names, results, strict=True)
         )
     )
     pictures = {
-        view.name: draw(view, view.grid(points), "" if view.is_published else machines)
+        view.name: draw(view, view.grid(points), machines)
         for *_, view in parts
         if view and view.is_plotted
     }
     files = {f"{name}.svg": (data, "<?xml") for name, data in pictures.items()}
     for name, text, start in (
         ("report.md", markdown(parts), "# Performance"),
-        ("report.csv", _csv(points, names[0]), _CSV_START),
+        ("report.csv", _csv(results), _CSV_START),
         (PAGE, _html(parts, pictures), _HEAD[:150]),
     ):
         files[name] = text.encode(errors="replace"), start

@@ -87,6 +87,7 @@ _CREDENTIALS: dict[Callable[..., None], str] = {
 # and so is `-oFILE` where there is such an option.
 _NEGATIONS = dict.fromkeys(("search", "watch"), r"-[^-].") | {"tag": r"-(?!h$)[^-]"}
 _NEGATIONS |= dict.fromkeys(("token", "export"), r"-[^-o].")
+_REPORT = "bench report"  # `bench` takes studies, so it cannot be a group. This is one name.
 _TAKING_A_VALUE = "-o", "--output", "--key", "--token", "--attributes", "--sort", "--query", "--ids"
 
 
@@ -134,6 +135,8 @@ def _build() -> typer.Typer:
     for group, commands in groups.items():
         for command, line in commands.items():
             group.command(command.__name__.rstrip("_"), cls=_Command, epilog=example(line))(command)
+    merging = example("bench report results/*.json -o report")
+    app.command(_REPORT, cls=_Command, epilog=merging, hidden=True)(study_commands.report)
     app.add_typer(access, name="credential")
     app.add_typer(issuer, name="authority")
     app.add_typer(dataset, name="dataset")
@@ -151,6 +154,13 @@ def _protect_negations(arguments: list[str]) -> list[str]:
     return protected
 
 
+def _words(arguments: list[str]) -> list[str]:
+    """Return the command line as Typer must see it."""
+    if arguments[:2] == _REPORT.split():
+        return [_REPORT, *arguments[2:]]
+    return _protect_negations(arguments)
+
+
 def main() -> NoReturn:
     """Run the command, and turn each foreseeable failure into a message and an exit status."""
     for name in ("stdout", "stderr"):
@@ -162,7 +172,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         try:
-            _build()(args=_protect_negations(sys.argv[1:]), prog_name="latticework")
+            _build()(args=_words(sys.argv[1:]), prog_name="latticework")
         finally:
             sys.stdout.flush()
     except Error as error:

@@ -73,7 +73,7 @@ class Batches:
         return load_sealer_key(self._key_path)
 
     def _warn_if_stale(self, sink: Sink) -> None:
-        public = self._sealer.policy and self._sealer.policy.public
+        public = None if self._sealer.policy is None else self._sealer.policy.public
         if public is None or public.epoch is None or not isinstance(sink, Store):
             return
         if (latest := sink.epochs().get(public.key_id, 0)) > public.epoch:

@@ -167,7 +167,7 @@ def advance(path: StrPath) -> PublicKey:
 
 
 @overload
-def issue(  # type: ignore[overload-overlap]
+def issue(
     master: MasterKey,
     attributes: Assignment,
     *,

@@ -17,7 +17,7 @@ from latticework.abe._session_keys import Sealed, open_capsules, parsed, seal_ca
 
 
 @overload
-def encrypt(  # type: ignore[overload-overlap]
+def encrypt(
     public: PublicKey, policy: str | Policy, data: Buffer, **options: Unpack[DeviceOptions]
 ) -> bytes: ...
 @overload

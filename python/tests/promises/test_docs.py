@@ -96,11 +96,11 @@ def test_every_command_line_parses():
     examples = _cli._COMMANDS | _cli._DATASETS | _cli._AUTHORITY | _cli._CREDENTIALS
     assert len(lines) > 30
     for words in (*lines, *map(shlex.split, examples.values())):
-        command, rest = command_of(_cli._protect_negations(words))
+        command, rest = command_of(_cli._words(words))
         assert not hasattr(command, "commands"), words
         on_cpu = [re.sub(r"^cuda(:\d+)?$", "cpu", word) for word in rest]  # Parsing opens a GPU.
         with command.make_context(words[0], on_cpu) as context:
-            if words[0] == "bench" and words[1] != "report":
+            if command.name == "bench":
                 assert set(context.params["studies"] or ()) <= set(STUDIES), words
 
 

@@ -17,10 +17,12 @@ import pytest
 import latticework as lw
 from _latticework_bench import running
 from _latticework_bench.baselines import study as baselines
+from _latticework_bench.baselines.attributes.catalogue import SCHEMES
+from _latticework_bench.baselines.keywords import tags
+from _latticework_bench.baselines.names import GENTRY
 from _latticework_bench.lab import Lab, Settings
 from _latticework_bench.report import tables, units, writing
 from _latticework_bench.report.points import merged
-from _latticework_bench.report.published import published
 from _latticework_bench.report.views import VIEWS
 from _latticework_bench.results import Measurement, Result
 from gpus import ROOT, emulated, require_cuda
@@ -49,14 +51,13 @@ def result(folder):
 
 
 def text_of(*results):
-    return writing.markdown(tables.sections(results, [*merged(results), *published()]))
+    return writing.markdown(tables.sections(results))
 
 
 def test_a_result_has_every_study_every_sample_and_the_machine(result):
     assert {one.study for one in result.measurements} == {
         *set(running.USUAL) - {"gpu", "baselines"},
-        "indexes",
-        "server",
+        *("ese", "kp-abe", "authorities", "indexes", "server"),
     }
     assert "real mail" in {one["what"] for one in result.skipped}
     assert result.machine["simd"] == _native.describe("cpu").split()[0]
@@ -89,8 +90,9 @@ def test_the_page_stands_alone_and_keeps_published_figures_apart(folder):
     assert len(pictures) > 10
     assert all(ElementTree.fromstring(picture).tag.endswith("svg") for picture in pictures)
     for section in page.split("<section")[1:]:
-        is_published = "<h2>Published, not measured here" in section
-        assert is_published == bool(re.search(r"192-bit|PALISADE|WZH\+|128, AVX", section))
+        is_comparison = re.search("<h2>(Beside the paper|Decryption by lattices against)", section)
+        assert bool(is_comparison) == bool(re.search("192-bit|PALISADE|Rabe|KGC|, AVX", section))
+    assert re.findall('href="#(.*?)"', page) == re.findall('<section id="(.*?)"', page)[1:]
     with (folder / "report.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert {row["origin"] for row in rows if "192-bit" in row["subject"]} == {"published"}
@@ -155,13 +157,15 @@ def test_targets_and_crossovers_follow_from_the_samples(result):
     ]
 
 
-@pytest.mark.parametrize(
-    ("place", "page"), [(".", "results.md"), ("experimental", "experimental-results.md")]
-)
-def test_the_manual_is_made_from_the_committed_results(place, page):
-    results = list(map(Result.load, sorted((ROOT / "bench" / "results" / place).glob("*.json"))))
+def test_the_manual_is_made_from_the_committed_results():
+    results = list(map(Result.load, COMMITTED))
     assert not any(one.quick or not re.fullmatch("[0-9a-f]{12}", one.commit) for one in results)
-    assert (ROOT / "docs" / "performance" / page).read_text() == text_of(*results)
+    assert (ROOT / "docs" / "performance" / "results.md").read_text() == text_of(*results)
+
+
+def test_report_has_a_help_of_its_own():
+    out = run("bench", "report", "--help").out
+    assert (out.startswith("Usage: latticework bench report"), "--quick" in out) == (True, False)
 
 
 def test_an_emulated_gpu_runs_every_study_and_is_called_emulated(tmp_path):
@@ -172,7 +176,11 @@ def test_an_emulated_gpu_runs_every_study_and_is_called_emulated(tmp_path):
     assert {one.study for one in on_gpu} == {"pairs", "ntt", "ladder", "gpu", "abe"}
     assert {"resident", "streamed", "cuFFT", "2^27 by cuFFT"} <= {one.subject for one in on_gpu}
     assert all(one.emulated for one in on_gpu)
-    assert "overtake" not in (tmp_path / "report.md").read_text()
+    text = (tmp_path / "report.md").read_text()
+    assert ("overtake" in text, "No GPU ran. The GPU's code ran in an emulator" in text) == (
+        False,
+        True,
+    )
 
 
 def test_the_core_needs_no_python_and_fits_the_memory_that_it_has():
@@ -216,13 +224,15 @@ def test_given_mail_is_named_so_and_no_result_is_overwritten(tmp_path):
 def test_without_pymcl_the_pairing_schemes_are_skipped_by_name(result, monkeypatch):
     monkeypatch.setitem(sys.modules, "pymcl", None)
     result.measurements, result.skipped = [], []
-    baselines.study(Lab(Settings(flags={"pairs": "10", "repeats": "1"}), result))
-    assert [one["what"] for one in result.skipped] == ["BCOP", "Waters 2011", "BSW07", "FAME"]
-    assert {one.subject for one in result.measurements} == {"deterministic tags"}
+    for family in (baselines.keyword_study, baselines.attribute_study):
+        family.study(Lab(Settings(flags={"pairs": "10", "repeats": "1"}), result))
+    skipped = [one["what"] for one in result.skipped]
+    assert skipped == ["ESE by ElGamal", "BCOP", GENTRY, *(one.name for one in SCHEMES)]
+    assert {one.subject for one in result.measurements} == {"deterministic tags", "ESE by NTRU"}
 
 
 def test_a_wrong_answer_stops_a_study(result, monkeypatch):
-    monkeypatch.setattr(baselines.tags.TagIndex, "find", lambda *_: [])
+    monkeypatch.setattr(tags.TagIndex, "find", lambda *_: [])
     with pytest.raises(lw.Error, match="wrong answer"):
         baselines.study(Lab(Settings(flags={"pairs": "10", "repeats": "1"}), result))
 
@@ -236,7 +246,8 @@ def test_a_wrong_answer_stops_a_study(result, monkeypatch):
         ("--attributes 129", 2, "from 1 to 128"),
         ("--device tpu", 2, "not 'tpu'"),
         ("--mail absent", 1, "does not exist"),
-        ("report", 2, "one result or more"),
+        ("report", 2, "Missing argument"),
+        ("--quick report a.json", 2, "no option but -o"),
         ("report absent.json", 1, "no such file"),
     ],
 )

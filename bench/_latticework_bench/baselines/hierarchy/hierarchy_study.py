@@ -6,16 +6,16 @@ from typing import TypeVar
 
 from _latticework_bench.baselines.hierarchy import wzh
 from _latticework_bench.baselines.hierarchy.toy_lattices import M
+from _latticework_bench.baselines.names import WZH
 from _latticework_bench.lab import Lab, check
 
-_NAME = "WZH+ (a reconstruction with no security)"
 _Made = TypeVar("_Made")
 
 
 def _measured(lab: Lab, where: str, operation: str, make: Callable[[int], _Made]) -> _Made:
     """Time calls that each get a new number, so that no matrix is at hand, and return the last."""
     made, numbers = [], count()
-    names, rounds = ("rhibe", operation, f"{_NAME}, {where}"), 1 if lab.settings.quick else None
+    names, rounds = ("rhibe", operation, f"{WZH}, {where}"), 1 if lab.settings.quick else None
     lab.measure(
         names, lambda: made.append(make(next(numbers))), with_t=True, rounds=rounds, is_warmed=False
     )
@@ -36,10 +36,10 @@ def _level(
     sealed = [wzh.encrypt(child.public, child.identity, update.period, i % 2) for i in range(20)]
     for operation, action, items in (
         ("encrypt", lambda: wzh.encrypt(child.public, child.identity, update.period, 1), 1),
-        ("decrypt", lambda: check([wzh.decrypt(key, x) for x in sealed] == [0, 1] * 10, _NAME), 20),
+        ("decrypt", lambda: check([wzh.decrypt(key, x) for x in sealed] == [0, 1] * 10, WZH), 20),
     ):
-        lab.measure(("rhibe", operation, f"{_NAME}, {where}"), action, items=items, with_t=True)
-    check(len(sealed[0].parts) == (2 * depth + 1) * M, f"the size of {_NAME}")
+        lab.measure(("rhibe", operation, f"{WZH}, {where}"), action, items=items, with_t=True)
+    check(len(sealed[0].parts) == (2 * depth + 1) * M, f"the size of {WZH}")
     for part, arrays in {
         "public key": child.public,
         "secret key": [child.a.vectors, child.b.vectors, *child.nodes.values()],
@@ -48,7 +48,7 @@ def _level(
         "ciphertext": [sealed[0].parts, sealed[0].parts[:1]],  # The masked bit is one more residue.
     }.items():
         size = sum(array.nbytes for array in arrays)
-        lab.record("growth", part, _NAME, [size], unit="B", sweep={"depth": depth})
+        lab.record("growth", part, WZH, [size], unit="B", sweep={"depth": depth})
     return child, update
 
 

@@ -8,13 +8,14 @@ from itertools import count
 from typing import Any
 
 from _latticework_bench.baselines.keywords import tags
+from _latticework_bench.baselines.names import GENTRY
 from _latticework_bench.lab import Lab, check
 
 _WORDS = [b"word%d" % i for i in range(5000)]  # As in the core: pair i has word i mod 5,000.
 _BYTES_A_TAG = 200  # While its index is made.
 _MOST_PAIRINGS = 10_000  # In one search. Its time is in proportion to the pairs.
 _BATCH = 256
-_BY_PAIRINGS = {"BCOP": "bcop", "Gentry's IBE as PEKS, standing in for Zhang-Imai": "gentry"}
+_BY_PAIRINGS = {"BCOP": "bcop", GENTRY: "gentry"}
 # Each with what it needs.
 _DETERMINISTIC = {"ESE by NTRU": ("ese_ntru", "numpy"), "ESE by ElGamal": ("ese_elgamal", "pymcl")}
 

@@ -14,7 +14,18 @@ def _sweep(what: str) -> Any:
     return typer.Option(metavar="N,N...", help=f"The {what} to try.")
 
 
-def _report(files: list[Path], folder: Path) -> None:
+def report(
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Results of `bench`, from any machines.")
+    ],
+    folder: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="For the report's files.")
+    ] = Path("bench-results"),
+) -> None:
+    """Merge results into one HTML page, with SVG plots, Markdown and CSV beside it.
+
+    Only the files of an earlier report are replaced.
+    """
     from _latticework_bench.report.writing import write
     from _latticework_bench.results import Result
 
@@ -27,8 +38,8 @@ def bench(
         typer.Argument(
             metavar="[STUDY...]",
             help="By default: peks sizes pairs queries abe ntt threads ladder gpu lwe-peks rhibe "
-            "rank-abe baselines "
-            "mailbox. Only by name, or as `all`: indexes server corpus tfhe-ntt kernels.",
+            "rank-abe baselines growth mailbox. Only by name, or as `all`: indexes server network "
+            "corpus tfhe-ntt kernels.",
         ),
     ] = None,
     output: Annotated[
@@ -72,12 +83,12 @@ def bench(
         ),
     ] = None,
 ) -> None:
-    """Repeat the papers' experiments on every device of this machine.
+    """Measure the papers' operations with this project's code, parameters and curve.
 
-    It writes a new JSON file with every sample, and a report. --quick takes about a minute.
+    It uses every device of this machine, and writes a new JSON file with every sample, and a
+    report. --quick takes about a minute.
 
-    `bench report FILE... -o DIR` merges results from several machines into one HTML page, with SVG
-    plots, Markdown and CSV beside it.
+    `bench report FILE... -o DIR` merges results from several machines.
     """
     from _latticework_bench.lab import Settings
     from _latticework_bench.running import WrongOptions, run
@@ -88,16 +99,16 @@ def bench(
     flags = {flag: str(value) for flag, value in options if value is not None}
     settings, words = Settings(quick, device or (), mail, messages, flags), studies or []
     if words[:1] == ["report"]:
-        if not words[1:] or settings != Settings():
+        if not words[1:] or settings != Settings():  # Its options came before the word.
             raise UsageError("`bench report` takes one result or more, and no option but -o")
-        return _report(list(map(Path, words[1:])), output)
+        return report(list(map(Path, words[1:])), output)
     try:
         print(printable(str(path := run(words, settings, output))), flush=True)
     except WrongOptions as error:
         raise UsageError(str(error), hint=error.hint) from None
     if find_spec("matplotlib") is None:
         return note("hint: with the extra [bench], `latticework bench report` makes a page of it")
-    return _report([path], output)
+    return report([path], output)
 
 
 def enron(
