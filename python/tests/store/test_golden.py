@@ -186,3 +186,53 @@ def test_blocks_and_what_came_with_them(tmp_path):
         == 2
     )
     assert (archive.info().blocks_with_residue, archive.search(key.token("oil"))) == (0, [17])
+
+
+@pytest.mark.filterwarnings("ignore:the words of 1 locked")
+def test_rule_2_and_a_review(tmp_path):
+    v2, key = shutil.copytree(GOLDEN / "v2", tmp_path / "v2"), lw.SecretKey.load("paper-512.key")
+    archive = lw.Archive.open(v2 / "reviewed")
+    archive.verify()
+    first = archive.audit()[0]
+    assert first == ("2027-01-02T02:52:23.058114Z", "local:root", "added", ((1, 17),))
+    assert (len(archive.audit()), archive.held(), archive.format_versions) == (9, [1], (2, 2))
+    notes = archive.annotations(key)  # The first tags are under a key that `reseal` left.
+    assert {tag: sorted(ids) for tag, ids in notes.tagged().items()} == {
+        "privileged": [1, 2],
+        "todo": [1],
+    }
+    assert [note.text for note in notes.notes(1)] == ["Ask counsel."]
+    [credential] = lw.Credentials(v2 / "reviewed").list()
+    assert (credential.roles, credential.expires) == (("review",), "2027-01-03T02:52:23Z")
+    for query, expected in (
+        (lw.Token.load(v2 / "rule-2.token"), 1),
+        ("turbine filename:plan cc:legal hedg* thread:1", 1),
+        ("status:500..599 date:2001-05-15T10", 2),
+        ("sum:15000", 3),
+    ):
+        assert [document.id for document in archive.find(query, key)] == [expected], query
+    [hit] = archive.hits("turbine", key, detail="summary")
+    assert (hit.summary.subject, hit.summary.date[:10]) == ("Hedging", "2001-05-14")
+
+
+def test_a_revocable_authority(tmp_path):
+    v2, key = shutil.copytree(GOLDEN / "v2", tmp_path / "v2"), lw.SecretKey.load("paper-512.key")
+    master, public = (
+        abe.MasterKey.load(v2 / "revocable.key"),
+        abe.PublicKey.load(v2 / "revocable.pub"),
+    )
+    archive, sealed = lw.Archive.open(v2 / "reviewed"), (v2 / "epoch-3.sealed").read_bytes()
+    assert (public, archive.policies()) == (
+        master.public.at_epoch(3),
+        [("on", public.key_id, 1, 3)],
+    )
+    for user in (
+        abe.AttributeKey.load(v2 / "epoch-3.key"),
+        abe.issue(master, {"on": True}, epoch=3),
+    ):
+        assert abe.decrypt(user, sealed) == b"golden"
+        assert archive.find("gas", key, attributes=user) == [lw.Document("gas")]
+    with pytest.raises(lw.AccessDenied):
+        abe.decrypt(abe.issue(master, {"on": True}, epoch=2), sealed)
+    again = {"authority": public.at_epoch(4), "policy": "on", "sealer_key": "sealer.key"}
+    assert archive.add(lw.seal([lw.Document("gas", identity="gas")], key.public, **again)) == [18]
