@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 from collections import Counter
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from _latticework_bench.report import colours, units
@@ -27,6 +28,7 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "font.size": 9,
     "grid.color": "#E4E4E4",
+    "legend.handlelength": 3.5,
     "svg.hashsalt": "latticework",  # The same results give the same file.
     "text.parse_math": False,
 }
@@ -90,7 +92,9 @@ def _dots(axes: Axes, view: View, looks: dict[str, _Look], points: dict[str, Poi
         axes.annotate(text, (values[name], y), (8, 0), textcoords="offset points", va="center")
     room = max(high / low, 10) ** (0.12 if view.name == "ladder" else 0.55)
     axes.set(xscale="log", xlim=(low / 2, high * room * 2), ylim=(len(names) - 0.5, -0.5))
-    axes.set_yticks(range(len(names)), [textwrap.fill(name, 44) for name in names])
+    axes.set_yticks(
+        range(len(names)), [textwrap.fill(name, 44, break_on_hyphens=False) for name in names]
+    )
     axes.xaxis.set_major_locator(LogLocator(numticks=7 if view.name == "ladder" else 4))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: _tick(x, one.unit)))
     axes.xaxis.set_minor_locator(NullLocator())
@@ -115,6 +119,7 @@ def _lines(
                 axes.fill_between(xs, lows, highs, color=colour, alpha=0.15, linewidth=0)
     axes.set(xscale="log", yscale="log", xlabel=view.x)
     ticks = sorted({x for points in series.values() for x in points})
+    ticks = [x for x, later in pairwise([*ticks, math.inf]) if later > 1.1 * x]  # Or labels touch.
     axes.set_xticks(ticks, [f"{x:,}" for x in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     low, high = axes.get_ylim()

@@ -120,7 +120,7 @@ def section(results: Sequence[Result], points: Sequence[Point]) -> Section:
     if disturbed := sum(one.disturbed for one in timed):
         sentences.append(
             f"Other work on the machine disturbed {disturbed} of the {len(timed)} times. "
-            "Those are marked, and meet no target."
+            "Such a time is marked, and meets no target."
         )
     if rows := [row for job in _jobs(points) if (row := _row(points, job))]:
         sentences.append(

@@ -33,10 +33,12 @@ summary { cursor: pointer }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
 th, td { border-bottom: 1px solid #ddd; padding: .25rem .6rem; text-align: left }
 #summary h2 + p { font-size: 1.15rem; font-weight: 600 } #summary table { font-size: 15px }
+#summary td:not(:first-child, :last-child) { white-space: nowrap }
 nav ul { columns: 20rem; padding: 0; list-style: none }
 </style>
 <h1>latticework: performance</h1>
 """
+_MOST_OPEN_ROWS = 12
 _SWEPT = "pairs", "queries", "attributes", "n", "batch", "messages"
 _CSV_START = "origin,machine,study,"
 
@@ -76,10 +78,11 @@ def _html(parts: Sequence[Section], pictures: dict[str, bytes]) -> str:
         lines.append(f'<section id="{part.anchor}"><h2>{escape(part.title)}</h2>')
         lines += (f"<p>{escape(text)}</p>" for text in part.text.split("\n\n") if text)
         table = _html_table(part.table)
-        if part.view and part.view.name in pictures:
-            data = base64.b64encode(pictures[part.view.name]).decode()
+        if picture := part.view and pictures.get(part.view.name):
+            data = base64.b64encode(picture).decode()
             lines.append(f'<img alt="{escape(part.title)}" src="data:image/svg+xml;base64,{data}">')
-            table = f"<details><summary>The figures</summary>{table}</details>"
+        if picture or len(part.table) > _MOST_OPEN_ROWS:
+            table = f"<details><summary>The table of figures</summary>{table}</details>"
         lines.append(f"{table}</section>")
         if part is parts[0]:
             lines.append("<nav><h2>Contents</h2><ul>")

@@ -16,6 +16,7 @@ from latticework._cli.questions import check_question, load_token, name_uncovere
 from latticework._cli.terminal import Skips, UsageError, counted, note
 
 _MOST_FORMS = 6
+_MOST_MESSAGES_FOR_FORMS = 50_000  # With more, reading all the word lists outlasts the search.
 
 
 class Sort(StrEnum):
@@ -163,7 +164,8 @@ def search(
         total = _write_hits(found, style, bool(key))
         which = f"The {'first' if newest is None else 'newest'} " * (total == limit and not start)
         after = f" after the first {start:,}" * bool(start)
-        note(f"{which}{counted(total, 'hit')}{after}.{_other_forms(found)}")
+        forms = _other_forms(found) if not total or len(opened) <= _MOST_MESSAGES_FOR_FORMS else ""
+        note(f"{which}{counted(total, 'hit')}{after}.{forms}")
     _tell_of_outdated(ids, archive)
     name_uncovered(ids, skips)
     skips.finish()
