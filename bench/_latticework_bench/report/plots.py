@@ -118,8 +118,8 @@ def _lines(
                 lows, highs = zip(*(ends(one.samples) for one in ones), strict=True)
                 axes.fill_between(xs, lows, highs, color=colour, alpha=0.15, linewidth=0)
     axes.set(xscale="log", yscale="log", xlabel=view.x)
-    ticks = sorted({x for points in series.values() for x in points})
-    ticks = [x for x, later in pairwise([*ticks, math.inf]) if later > 1.1 * x]  # Or labels touch.
+    xs = sorted({x for points in series.values() for x in points})
+    ticks = [x for x, later in pairwise(xs) if later > 1.1 * x] + xs[-1:]  # Or labels would touch.
     axes.set_xticks(ticks, [f"{x:,}" for x in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
     low, high = axes.get_ylim()
