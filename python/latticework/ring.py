@@ -19,7 +19,7 @@ import numpy as np
 
 from latticework import _native
 from latticework._base import compute, dlpack
-from latticework._base.arguments import expect, whole_number
+from latticework._base.arguments import expect, flag, whole_number
 from latticework._base.errors import InputError
 
 __all__ = ["convolve", "intt", "ntt"]
@@ -52,7 +52,7 @@ def convolve(
         threads: How many of the CPU's threads to use.
     """
     modulus = whole_number(modulus, "the modulus", 2, 2**62)
-    expect(cyclic, bool, "cyclic")
+    cyclic = flag(cyclic, "cyclic")
     gpu = _common_gpu(device, a=a, b=b, **({} if out is None else {"out": out}))
     if gpu is None:
         a, b = _on_host(a, "a", modulus), _on_host(b, "b", modulus)

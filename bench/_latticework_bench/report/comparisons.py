@@ -9,7 +9,7 @@ from _latticework_bench.report.section import Section
 
 _CAVEAT = (
     "The published figures were not measured here, and are from other machines. Ours are medians, "
-    "on one thread of the CPU."
+    "on one thread of the CPU unless a row says otherwise."
 )
 
 
@@ -101,8 +101,8 @@ def sections(every: Sequence[Point]) -> Iterator[Section]:
     points = [
         point
         for point in every
-        if ((one := point.measurement).device, one.threads) == ("cpu", 1)
-        and (one.study == "network" or one.unit == "B" or not one.emulated)
+        if (one := point.measurement).study == "network"
+        or ((one.device, one.threads) == ("cpu", 1) and (one.unit == "B" or not one.emulated))
     ]
     for paper in PAPERS:
         if any(figure.ours and _ours(points, figure.ours) for figure in paper.figures):

@@ -88,7 +88,7 @@ def _dots(axes: Axes, view: View, looks: dict[str, _Look], points: dict[str, Poi
             _cross(axes, values[name], y)
         text = units.quantity(values[name], one.unit)
         if view.name == "ladder" and (share := one.ratio("T")) and share < 0.5:
-            text += f", {units.number(1 / share)} times as fast"
+            text += f" ({units.ratio(share, 'T')})"
         axes.annotate(text, (values[name], y), (8, 0), textcoords="offset points", va="center")
     room = max(high / low, 10) ** (0.12 if view.name == "ladder" else 0.55)
     axes.set(xscale="log", xlim=(low / 2, high * room * 2), ylim=(len(names) - 0.5, -0.5))
@@ -135,6 +135,7 @@ def draw(view: View, grid: Grid, footnote: str) -> bytes:
     every = (
         point for series in grid.values() for points in series.values() for point in points.values()
     )
+    footnote += ". T is NTL's time, taken anew beside each row" * (view.name == "ladder")
     if any(point.measurement.disturbed for point in every):
         footnote += ". A cross marks a figure that other work on the machine disturbed."
     columns = len(grid) if view.x is None else 3 if len(grid) > 4 else min(2, len(grid))

@@ -197,7 +197,8 @@ HIBE = Paper(
     'implementation of a lattice-based revocable hierarchical IBE", under its own labels. KGC is '
     "the root. It gives Encrypt and Decrypt no depth. "
     "Our WZH+ has the same toy parameters, but Klein's sampler in "
-    "doubles replaces the paper's Hermite normal forms and 4,096-bit floats. rhibe-2048 is another "
+    "doubles replaces the paper's Hermite normal forms and 4,096-bit floats, and NumPy may use "
+    "several threads for it. rhibe-2048 is another "
     "construction, with 133 bits of security. Its sizes are those at depth 2.",
     (
         *(

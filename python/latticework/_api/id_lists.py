@@ -13,7 +13,7 @@ from latticework._text.utf8 import decode, narrow
 
 _ID = re.compile(r"(\d{1,18})(?:[.,]0)?")
 _RUN = re.compile(r"(\d{1,18})(?:-|\.\.|\u2013)(\d{1,18})")
-_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+")
+_THOUSANDS = re.compile(r"\d{1,3}(?:[,\xa0\u202f]\d{3})+")
 _MOST_IN_A_RUN = 10_000_000
 _NAMES = "id", "ids", "message id", "message_id"
 
@@ -29,7 +29,7 @@ def _column(lines: list[str]) -> _Cells | None:
                 len(names) > 1
                 and (at := next((names.index(x) for x in _NAMES if x in names), -1)) >= 0
             ):
-                rows = csv.reader(lines[above + 1 :], delimiter=separator)
+                rows = csv.reader(lines[above + 1 :], delimiter=separator, strict=True)
                 return ((above + 1 + rows.line_num, row[at]) for row in rows if len(row) > at)
     return None
 
@@ -43,14 +43,26 @@ def _objects(text: str) -> _Cells:
         yield from ((0, str(one["id"] if isinstance(one, dict) else one)) for one in listed)
 
 
-def _words(lines: list[str]) -> _Cells:
+def _words(lines: list[str], name: str) -> _Cells:
     """Yield the words of each line that has a digit. Any other is a title or a comment."""
+    rows = {}
     for number, line in enumerate(lines, 1):
-        line = line.partition("#")[0].strip().strip('"')
+        line = re.split(r"#(?!\d)", line)[0].strip().strip('"')
         if _THOUSANDS.fullmatch(line):
-            yield number, line  # It may be one id or several, and so is refused.
+            rows[number] = [line]  # It may be one id or several, and so is refused.
         elif re.search(r"\d", line):
-            yield from ((number, word.strip("\"'")) for word in re.split(r"[\s,;|]+", line))
+            words = (word.strip("\"'").removeprefix("#") for word in re.split(r"[\s,;|]+", line))
+            rows[number] = [*filter(None, words)]
+    several = [number for number, words in rows.items() if len(words) > 1]
+    is_headed = any(
+        re.match(r"[^#\d]*[^\W\d][^#\d]*$", line) for line in lines[: min(rows, default=1) - 1]
+    )
+    if several and (len(rows) > 1 or is_headed):
+        raise InputError(
+            f"{name}, line {several[0]}: this may be a table, and it has no column `id`",
+            hint="write one id on each line, or put the header id above their column",
+        )
+    yield from ((number, word) for number, words in rows.items() for word in words)
 
 
 def _ids(cells: _Cells, name: str) -> Iterator[int]:
@@ -81,7 +93,7 @@ def read_ids(source: StrPath | BinaryIO) -> list[int]:
     lines = io.StringIO(text, newline="").readlines()
     try:
         is_json = text.lstrip().startswith(("{", "["))
-        ids = [*_ids(_objects(text) if is_json else _column(lines) or _words(lines), name)]
+        ids = [*_ids(_objects(text) if is_json else _column(lines) or _words(lines, name), name)]
     except (csv.Error, json.JSONDecodeError, KeyError, RecursionError, TypeError) as error:
         raise InputError(f"{name} is not a table or JSON with an id in each row: {error}") from None
     if not ids:

@@ -54,7 +54,7 @@ def seal(
     *,
     index: IndexName | None = None,
     labels: Iterable[str] = (),
-    authority: abe.PublicKey | None = None,
+    authority: abe.PublicKey | StrPath | None = None,
     policy: str | abe.Policy | None = None,
     sealer_key: StrPath | None = None,
     on_skip: OnSkip | None = None,
@@ -78,7 +78,8 @@ def seal(
             blocks, unless the archive has so far held only pairs.
         labels: Words by which `label:` finds each of these documents, also those that the archive
             has already.
-        authority: The public key of the authority whose attributes `policy` names.
+        authority: The public key of the authority whose attributes `policy` names, or its file.
+            With a file, a long run moves to each new epoch as soon as that file has it.
         policy: Who may open these documents. The archive's secret key then does not, though its
             holder can still test any word against them. An `abe.Policy` needs no `authority`.
         sealer_key: The file with the secret by which this sealer recognises a message again. It is
@@ -106,13 +107,18 @@ def seal(
     if os.path.lexists(key_path):
         load_sealer_key(key_path)  # A wrong file is refused before anything is read.
     on = scheduler(device if cluster is None else "cpu", threads)
+    path = None
+    if isinstance(authority, str | os.PathLike):
+        from latticework.abe import PublicKey as AuthorityKey
+
+        authority = AuthorityKey.load(path := Path(path_text(authority)).absolute())
     job = public, on, worker_count(workers, threads), on_skip, _checked_policy(authority, policy)
-    sealer = Sealer(*job, index)
+    sealer = Sealer(*job, index, path)
     if cluster is not None:
         from latticework._cluster import cluster_sealer, link
 
         sealer = cluster_sealer.ClusterSealer(
-            *job, index, link=link.Link(cluster), device=device, threads=threads
+            *job, index, path, link=link.Link(cluster), device=device, threads=threads
         )
     documents = expect_many(documents, "documents")
     return Batches(documents, added, sealer, key_path, float(flush_after))

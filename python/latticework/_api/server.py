@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from latticework._api.access import folder_for_serving
 from latticework._api.locations import scanner_for
-from latticework._base.arguments import expect, whole_number
+from latticework._base.arguments import expect, flag, whole_number
 from latticework._base.compute import scheduler
 from latticework._base.errors import InputError
 from latticework._base.extras import needing
@@ -79,7 +79,7 @@ def serve(
         raise InputError(f"on_ready must be a function, not {type(on_ready).__name__}")
     stop = expect(stop or threading.Event(), threading.Event, "stop")
     expect(host, str, "host")
-    expect(behind_proxy, bool, "behind_proxy")
+    behind_proxy = flag(behind_proxy, "behind_proxy")
     scheduler(device if cluster is None else "cpu", threads)  # A cluster has its own devices.
     with needing("server"):
         from latticework._http.server.capacity import Limits

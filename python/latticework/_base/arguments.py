@@ -25,6 +25,15 @@ def expect(value: object, kind: type[_T], name: str) -> _T:
     return value
 
 
+def flag(value: object, name: str) -> bool:
+    """Return True or False, given either as Python's or as NumPy's, or raise InputError."""
+    return (
+        bool(value)
+        if getattr(value, "dtype", None) == "bool" and not getattr(value, "ndim", 0)
+        else expect(value, bool, name)
+    )
+
+
 def expect_many(values: Iterable[_T], name: str) -> Iterable[_T]:
     """Return `values` if it is an iterable other than a str or bytes, or raise InputError."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):

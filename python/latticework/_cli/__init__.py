@@ -156,8 +156,12 @@ def _protect_negations(arguments: list[str]) -> list[str]:
 
 def _words(arguments: list[str]) -> list[str]:
     """Return the command line as Typer must see it."""
-    if arguments[:2] == _REPORT.split():
-        return [_REPORT, *arguments[2:]]
+    if arguments[:1] == ["bench"]:
+        at = 1
+        while arguments[at : at + 1] in (["-o"], ["--output"]):  # It is the report's option too.
+            at += 2
+        if arguments[at : at + 1] == ["report"]:
+            return [_REPORT, *arguments[1:at], *arguments[at + 1 :]]
     return _protect_negations(arguments)
 
 

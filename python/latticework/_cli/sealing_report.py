@@ -28,7 +28,8 @@ def print_result(verb: str, done: "lw.Totals", ending: str) -> None:
     counts = {
         "Already there, or deleted from it": done.seen - done.added,
         "Already there, and given a label": done.labelled,
-        "Given another policy": done.replaced - done.unlocked,
+        "Given another policy or epoch": done.replaced - done.unlocked,
+        "Left in an earlier epoch, which --replace would change": done.behind,
         "Taken from under a policy, for the archive's key to open": done.unlocked,
         "Not copied": done.lost,
         "Deleted from the copy too": done.deleted,

@@ -92,7 +92,9 @@ class ClusterSealer(Sealer):
         order = _Order(
             self.public, self.policy, name, bool(self.on_skip), self.device, self.threads
         )
-        with closing(self._spread(Task(_seal, order, x) if x else None for x in chunks)) as shares:
+        # The policy may move to a later epoch while the chunks are read.
+        tasks = (Task(_seal, order._replace(policy=self.policy), x) if x else None for x in chunks)
+        with closing(self._spread(tasks)) as shares:
             for share in shares:
                 yield from self._batches_of(share) if share else [None]
 

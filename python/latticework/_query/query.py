@@ -89,6 +89,13 @@ class Query:
         return any(one.ids is not None for one in self._root.walk())
 
     @property
+    def excluded_ids(self) -> frozenset[int]:
+        """The messages that it leaves out for their tags or notes."""
+        wanted = {one.ids for one in self._root.walk(with_excluded=False)}
+        marked = (x.ids for x in self._root.walk() if x.ids and not x.family)
+        return frozenset().union(*(ids for ids in marked if ids not in wanted))
+
+    @property
     def threads(self) -> dict[Thread, tuple[str, ...]]:
         """The keywords of each thread that has been expanded."""
         clauses = self._root.walk()

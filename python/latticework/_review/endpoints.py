@@ -3,6 +3,7 @@
 import json
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from pathlib import Path, PurePath
 from typing import Any
@@ -65,10 +66,14 @@ class _Page:
         return hits
 
     def _marks(self, ids: list[int]) -> Json:
-        """Return the tags and the number of notes of the messages in one row."""
+        """Return the tags and the number of notes of the messages in one row.
+
+        A tag that only some of them have says how many.
+        """
         annotations, some = self._desk.annotations, ids[:_MOST_IN_A_THREAD]
-        tags = dict.fromkeys(tag for number in some for tag in annotations.tags(number))
-        return {"tags": [*tags], "notes": sum(len(annotations.notes(number)) for number in some)}
+        counts = Counter(tag for number in some for tag in annotations.tags(number))
+        tags = [tag if n == len(some) else f"{tag} {n}/{len(some)}" for tag, n in counts.items()]
+        return {"tags": tags, "notes": sum(len(annotations.notes(number)) for number in some)}
 
     def _changed(self, asked: _Asked) -> Json:
         return {"rows": {ids[0]: self._marks(ids) for ids in asked["shown"]}}

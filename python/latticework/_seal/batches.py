@@ -10,6 +10,7 @@ from pathlib import Path
 
 from latticework._base.arguments import expect, expect_many
 from latticework._seal import feed
+from latticework._seal.epochs import EpochCheck
 from latticework._seal.identity import identify
 from latticework._seal.pipeline import Sealer
 from latticework._seal.sealer_key import SEALER_KEY_BYTES, load_sealer_key
@@ -72,16 +73,9 @@ class Batches:
             return os.urandom(SEALER_KEY_BYTES)
         return load_sealer_key(self._key_path)
 
-    def _warn_if_stale(self, sink: Sink) -> None:
-        public = None if self._sealer.policy is None else self._sealer.policy.public
-        if public is None or public.epoch is None or not isinstance(sink, Store):
-            return
-        if (latest := sink.epochs().get(public.key_id, 0)) > public.epoch:
-            warnings.warn(
-                f"the archive has mail of epoch {latest}, but this is sealed for epoch "
-                f"{public.epoch}, whose revoked readers can open it; get the current ORG.pub",
-                stacklevel=5,
-            )
+    def _check_epoch(self, check: EpochCheck) -> None:
+        if policy := self._sealer.policy:
+            check(policy.public.key_id, policy.public.epoch)
 
     def _commit(
         self,
@@ -92,7 +86,7 @@ class Batches:
         progress: OnProgress,
     ) -> None:
         sink.check_key(self._sealer.public._header, "the public key")
-        self._warn_if_stale(sink)
+        self._check_epoch(check := EpochCheck(sink, replace))
         documents, key = map(self._labelled, self._documents), self._key_for(sink, may_create=True)
 
         def commit(paced: feed.Paced) -> None:
@@ -100,6 +94,7 @@ class Batches:
             with closing(self._sealer.commit(items, sink, replace, totals, progress)) as commits:
                 for one in commits:
                     on_commit(one)
+                    self._check_epoch(check)
 
         if not self._may_wait:
             return commit(documents)
@@ -113,7 +108,7 @@ class Batches:
     ) -> tuple[Totals, int]:
         if store:
             store.check_key(self._sealer.public._header, "the public key")
-            self._warn_if_stale(store)
+            self._check_epoch(EpochCheck(store, replace))
         key, totals = self._key_for(store, may_create=False), Totals()
         items = partial(identify, map(self._labelled, self._documents), key)
         return totals, self._sealer.estimate(
@@ -129,7 +124,7 @@ def add_batches(
     ids: list[int] | None = None,
 ) -> Totals:
     """Check and commit each batch, and append each document's id to `ids` if that is given."""
-    totals = Totals()
+    totals, check = Totals(), EpochCheck(sink, replace)
 
     def on_commit(commit: Commit) -> None:
         totals._count(commit)
@@ -141,6 +136,8 @@ def add_batches(
 
     def checked(batch: SealedBatch) -> SealedBatch:
         sink.check_key(expect(batch, SealedBatch, "an item to add")._header, "the batch")
+        for capsule in batch._capsules.values():
+            check(capsule.parts.authority.hex(), capsule.parts.epoch)
         return batch
 
     if isinstance(batches, Batches):  # These are not sealed yet, so known messages need not be.

@@ -43,7 +43,7 @@ class Bundle:
     """
 
     def __init__(self, index: IndexDraft, policy: "Policy | None") -> None:
-        self.index, self._policy = index, policy
+        self.index, self.policy = index, policy
         self.messages: list[Prepared] = []
         self._capsules: dict[bytes, StoredCapsule] = {}
         self._bytes = 0
@@ -55,7 +55,7 @@ class Bundle:
         size += _NAME_BYTES * (1 + len(entry.aliases) + len(entry.labels))
         if capsule and self._capsules and capsule.id not in self._capsules:
             size += len(capsule.data)  # The first is free, so that a large one has company.
-        summary = None if capsule or self._policy else message.summary
+        summary = None if capsule or self.policy else message.summary
         own, labels = (message.lists[0], message.lists[1:]) if entry.body else (None, message.lists)
         if not self.index.add(own, labels, self._bytes + size, summary):
             return False
@@ -74,11 +74,11 @@ class Bundle:
     def sealed(self, header: Header, on: _native.Scheduler) -> SealedBatch:
         """Encrypt the keywords, and under a policy the bodies, which share one new capsule."""
         index, entries = self.index.seal(on), [message.entry for message in self.messages]
-        if self._policy is None or not any(entry.body for entry in entries):
+        if self.policy is None or not any(entry.body for entry in entries):
             return SealedBatch(header, entries, index, self._capsules.values())
         from latticework.abe._session_keys import seal_capsule
 
-        made, session = seal_capsule(self._policy, on)
+        made, session = seal_capsule(self.policy, on)
         capsule = StoredCapsule.of(made.to_bytes())
         entries = [
             one._replace(body=seal_to_capsule(one.body, capsule, session)) if one.body else one

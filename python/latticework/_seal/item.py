@@ -10,7 +10,7 @@ from latticework._base.errors import InputError
 from latticework._seal.totals import Totals
 from latticework._sealed import digests
 from latticework._sealed.batch import SKIPPED
-from latticework._sealed.capsules import PolicyConflict, StoredCapsule, stays
+from latticework._sealed.capsules import PolicyConflict, StoredCapsule, is_later, stays
 from latticework._sealed.digests import Alias
 from latticework._sealed.messages import Known, SealedDocument
 from latticework._text.document import Document
@@ -154,7 +154,10 @@ class Recognition:
         policy_id = capsule.policy_id if capsule else self._policy_id
         if held.policy is None:
             return Item(digest, bookmark=bookmark)
-        if item.document is None or stays(held.policy, policy_id, may_replace=self._may_replace):
+        # A copy that `reseal` left in an earlier epoch would undo the original's revocation.
+        must_move = self._may_replace or capsule is not None
+        if item.document is None or stays(held.policy, policy_id, may_replace=must_move):
+            self.totals.behind += item.document is not None and is_later(policy_id, held.policy)
             tags = {
                 k: v for k, v in item.tags.items() if digests.label_mark(k, held.id) not in marks
             }

@@ -13,6 +13,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from latticework import _native
@@ -21,6 +22,7 @@ from latticework._base.workers import PAUSE, WorkerDied, ordered_map
 from latticework._index.kinds import layout_for
 from latticework._index.layout import IndexName, Layout, SealingKeys
 from latticework._seal.bundle import Bundle, Prepared
+from latticework._seal.epochs import renewed
 from latticework._seal.item import (
     CHUNK_BYTES,
     CHUNK_MESSAGES,
@@ -119,6 +121,7 @@ class Sealer:
     Attributes:
         key: With the secret key, the index is made of settled blocks.
         index: The index that was asked for, or None for the one that the archive grows by.
+        authority_path: The file of the policy's authority, whose epoch is followed.
     """
 
     key: PublicKey | SecretKey
@@ -127,6 +130,7 @@ class Sealer:
     on_skip: OnSkip | None
     policy: "Policy | None" = None
     index: IndexName | None = None
+    authority_path: Path | None = None
     public: PublicKey = field(init=False)
     layout: Layout = field(init=False)
     _most_bytes: int = field(init=False)
@@ -223,6 +227,8 @@ class Sealer:
         with closing(items(recognition.find_known)) as each:
             sized = (x and (x, x.size_bytes, x.kept._capsule if x.kept else None) for x in each)
             for chunk in gathered(sized, *self.chunk_size()):
+                if chunk and self.policy and self.authority_path:
+                    self.policy = renewed(self.policy, self.authority_path)
                 if chunk:
                     recognition.totals.read += len(chunk)
                     progress(recognition.totals)
@@ -289,6 +295,7 @@ class Sealer:
         """Encrypt a batch. If its only new message is too large for memory, that one is refused."""
         if bundle is None:
             return None
+        bundle.policy = self.policy  # Its epoch may have passed while the messages were gathered.
         try:
             return bundle.sealed(self.public._header, self.on)
         except MemoryError:

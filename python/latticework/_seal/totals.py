@@ -20,6 +20,7 @@ class Totals:
         labelled: The messages that were there already, and have got a label.
         replaced: Those of `added` that took the place of a copy under another policy, or none.
         unlocked: Those of `replaced` that now have no policy, so that the archive's key opens them.
+        behind: Those that were there already in an earlier epoch, and were left so.
         lost: The messages that `reseal` could not copy.
         deleted: Those that `reseal` deleted from the copy, since the original has deleted them.
         credentials: How many of a server's credentials `reseal` has copied.
@@ -35,6 +36,7 @@ class Totals:
     labelled: int = 0
     replaced: int = 0
     unlocked: int = 0
+    behind: int = 0
     lost: int = 0
     deleted: int = 0
     credentials: int = 0

@@ -36,9 +36,13 @@ def _is_same_policy(first: bytes, second: bytes) -> bool:
 
 
 def stays(held: bytes, new: bytes, *, may_replace: bool) -> bool:
-    """Tell whether a message is left as it is when it is sealed again. No epoch ever goes back."""
-    is_later = int.from_bytes(new[64:], "little") > int.from_bytes(held[64:], "little")
-    return _is_same_policy(held, new) and not (may_replace and is_later)
+    """Tell whether a message is left as it is when it is sealed again."""
+    return _is_same_policy(held, new) and not (may_replace and is_later(new, held))
+
+
+def is_later(new: bytes, held: bytes) -> bool:
+    """Tell whether one policy id has a later epoch than another."""
+    return int.from_bytes(new[64:], "little") > int.from_bytes(held[64:], "little")
 
 
 def capsule_id(data: bytes) -> bytes:
@@ -58,6 +62,7 @@ class PolicyConflict(InputError):
     def between(cls, name: str, old: bytes, new: bytes) -> PolicyConflict:
         """Return the error for a message and the ids of its policies."""
         was = "with no policy" if not old else "under another policy" if new else "under a policy"
+        was = "in an earlier epoch" if old and new and _is_same_policy(old, new) else was
         effect = "changes who may open it" if new else "lets the archive's key open it"
         return cls(
             f"{name} is in the archive already, {was}",

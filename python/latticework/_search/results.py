@@ -1,6 +1,7 @@
 """`Results`: the hits of a search, sorted, folded, cut to a page, or counted."""
 
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -162,6 +163,23 @@ class Results:
         is_timeline = what == "month"
         order = sorted(counts, key=lambda x: (x is None, 0 if is_timeline else -counts[x], x or ""))
         return {value: counts[value] for value in order}
+
+    def warn_of_excluded_copies(self) -> None:
+        """Warn if a hit is a copy of a message that the query leaves out for its tag."""
+        if not self._query or not (
+            excluded := self._query.excluded_ids.difference(self.candidates)
+        ):
+            return
+        others = self._reader.wishing(Wish("summary")).hits(sorted(excluded))
+        marked = {hit.summary.fingerprint for hit in others if hit.summary} - {""}
+        if ids := [
+            x.id for x in self._summarised() if x.summary and x.summary.fingerprint in marked
+        ]:
+            warnings.warn(
+                f"{len(ids):,} of the hits, {' '.join(map(str, ids[:50]))}, are copies of messages "
+                "that the query leaves out for a tag; tag them too to withhold them",
+                stacklevel=2,
+            )
 
     def other_forms(self) -> dict[str, list[str]]:
         """Return, for each bare word of the query, the archive's other words with the same stem."""

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
-from latticework._base.arguments import expect, whole_number
+from latticework._base.arguments import expect, flag, whole_number
 from latticework._base.errors import InputError, NotFound
 from latticework._base.files import StrPath, path_text
 from latticework._sources.containers import read_file
@@ -138,7 +138,7 @@ def read(
     else:
         found, may_wait = _found(wanted, is_named, stop), any(map(_may_wait, wanted))
     if day_first is not None:
-        expect(day_first, bool, "day_first")
+        day_first = flag(day_first, "day_first")
     found = with_decided_dates(found, day_first, not may_wait)
     if folder or limit is not None:
         most = sys.maxsize if limit is None else whole_number(limit, "limit", 1, sys.maxsize)

@@ -152,6 +152,11 @@ class AuditLog:
         entries = [entry for line in lines if (entry := _entry(line))]
         return AuditPage(entries, place, len(lines) - len(entries))
 
+    def last_times(self, action: str, ids: set[int]) -> dict[int, str]:
+        """Return when that was last done to each of these messages, if it ever was."""
+        entries = sorted(x for x in map(_entry, self._lines(0)[0]) if x and x.action == action)
+        return {number: one.time for one in entries for number in ids.intersection(one.ids)}
+
     def copy_to(self, folder: Path) -> None:
         """Give another folder's log the entries that it lacks, and keep its own."""
         other = AuditLog(folder, self._header)

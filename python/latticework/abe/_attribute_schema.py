@@ -212,8 +212,15 @@ class Schema:
         pairs = given.items() if isinstance(given, Mapping) else given
         chosen: dict[int, int] = {}
         for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise InputError("the attributes must be a Mapping, or (name, value) pairs")
+            if (
+                not isinstance(pair, tuple | list)
+                or len(pair) != 2
+                or isinstance(pair[0], tuple | list)
+            ):
+                raise InputError(
+                    "the attributes must be a Mapping, or (name, value) pairs",
+                    hint="for several readers, give a list of Mappings",
+                )
             name, value = pair
             if (place := self.place(name)) in chosen:
                 raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self, Unpack, overload
 
 from latticework import _native
-from latticework._base.arguments import each, expect, whole_number
+from latticework._base.arguments import each, expect, flag, whole_number
 from latticework._base.compute import DeviceOptions, scheduler
 from latticework._base.errors import FormatError, InputError, LimitExceeded
 from latticework._base.files import StrPath, new_file, path_text
@@ -91,7 +91,7 @@ class MasterKey(Protected, SecretHalf[PublicKey, _native.AbeMasterKey]):
     def _generate(
         cls, described: Mapping[str, object], revocable: bool, seed: bytes | None
     ) -> Self:
-        schema = Schema(described, expect(revocable, bool, "revocable"))
+        schema = Schema(described, flag(revocable, "revocable"))
         key = _native.AbeMasterKey.generate(schema.all_sizes, seed)
         return cls(PublicKey(schema, key.public_key()), key)
 

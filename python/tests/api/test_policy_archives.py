@@ -209,7 +209,7 @@ def test_reseal_keeps_policies_and_names_what_it_cannot_open():
     sh(f"seal open {SEAL} {under(SENIOR)} --replace")
     assert "still has it from before" in sh(f"{reseal} new.lw", status=3).err
     assert "already, with no policy" in sh(f"{reseal} new.lw {keys}", status=1).err
-    assert "Given another policy: 1" in sh(f"{reseal} new.lw {keys} --replace").out
+    assert "Given another policy or epoch: 1" in sh(f"{reseal} new.lw {keys} --replace").out
     assert "Open" not in listed("gas --key new.key", "new.lw").values()
     sh("verify new.lw")
 

@@ -5,6 +5,7 @@ import os
 import pickle
 import random
 import shlex
+import threading
 
 import numpy as np
 import pytest
@@ -137,11 +138,10 @@ def test_mail_moves_only_forward_and_only_when_it_is_replaced(master, key, tmp_p
     def follow(archive, sender):
         assert seal(sender, 1) == seal(sender, 256) == seal(archive, 1, replace=True) == [1]
         assert seal(archive, 256, "team in (legal)", replace=True) == [2]
-        if place == "batches":
-            assert seal(archive, 1, replace=True) == [2]
-        else:
-            with pytest.warns(UserWarning, match="has mail of epoch 256, but this is sealed for"):
-                assert seal(sender, 1) == seal(archive, 1, replace=True) == [2]
+        with pytest.warns(UserWarning, match="has mail of epoch 256, but this is sealed for"):
+            assert seal(sender, 1) == [2]
+        with pytest.raises(lw.InputError, match="nothing may be replaced"):
+            seal(archive, 1, replace=True)
         assert archive.policies() == [("team in (legal)", master.key_id, 1, 256)]
         old, new = (abe.issue(master, COUNSEL, epoch=epoch) for epoch in (1, 256))
         [hit] = archive.hits("gas", key, attributes=old)
@@ -187,7 +187,62 @@ def test_the_commands(key, tmp_path, monkeypatch):
     sh(f"seal old.eml {seal} --replace")
     assert readable("keys/0.key") == [1, 1]
     (tmp_path / "org.pub").write_bytes(stale)
-    assert "has mail of epoch 1" in sh(f"seal old.eml {seal} --replace").err
+    assert "has mail of epoch 1" in sh(f"seal old.eml {seal}").err
+    assert "nothing may be replaced" in sh(f"seal old.eml {seal} --replace", status=1).err
     assert readable("keys/0.key") == [1, 1]
     (tmp_path / "org.pub").unlink()
     assert "the current epoch is in org.pub" in sh(late, status=1).err
+
+
+def test_no_ordinary_route_takes_mail_back_to_a_revoked_epoch(master, key, other_key, tmp_path):
+    archive = lw.Archive.create(tmp_path / "a.lw", key.public)
+    copy = lw.Archive.create(tmp_path / "b.lw", other_key.public)
+    readers = [abe.issue(master, COUNSEL, epoch=epoch) for epoch in (0, 1)]
+
+    def sealed(epoch, policy="team = legal", text="gas"):
+        authority = master.public.at_epoch(epoch)
+        return lw.seal(
+            [lw.Document(text, identity="")], key.public, authority=authority, policy=policy
+        )
+
+    def reseal(**options):
+        archive.reseal(copy, key, other_key.public, attributes=readers, **options)
+
+    archive.add(sealed(0))
+    reseal()
+    assert archive.ingest(sealed(1)).behind == 1
+    archive.add(sealed(1), replace=True)
+    with pytest.raises(lw.InputError, match="in an earlier epoch"):
+        reseal()
+    reseal(replace=True)
+    for batches in (sealed(0, "level = 3"), list(sealed(0, "level = 3"))):
+        with pytest.raises(lw.InputError, match="nothing may be replaced"):
+            archive.add(batches, replace=True)
+    assert [use.epoch for one in (archive, copy) for use in one.policies()] == [1, 1]
+    with pytest.warns(UserWarning, match="has mail of epoch 1"):
+        archive.add(list(sealed(0, text="oil")))
+
+
+def test_a_running_sender_follows_its_authoritys_file(master, key, tmp_path):
+    archive, path = lw.Archive.create(tmp_path / "a.lw", key.public), tmp_path / "org.pub"
+    master.public.at_epoch(0).save(path)
+    committed = threading.Semaphore(0)
+
+    def lines():
+        for step in (lambda: abe.advance(path), lambda: path.write_bytes(b"half"), int):
+            yield lw.Document("gas")
+            assert committed.acquire(timeout=60)
+            step()
+
+    def progress(totals):
+        if totals.added not in counts:
+            counts.add(totals.added)
+            committed.release()
+
+    counts, batches = (
+        {0},
+        lw.seal(lines(), key.public, authority=path, policy="level = 3", flush_after=0),
+    )
+    with pytest.warns(UserWarning, match="goes on in epoch 1"):
+        archive.ingest(batches, progress=progress)
+    assert [one.epoch for one in archive.fetch([1, 2, 3])] == [0, 1, 1]

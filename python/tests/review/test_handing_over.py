@@ -89,6 +89,7 @@ def test_a_zip_that_is_cut_short_is_no_zip():
             "3\n5\n6\n",
             "\ufeffid\r\n3\r\n\r\n5.0\r\n6",
             "3, 5 6 3",
+            "#3\n#5 # twice\n6",
             "# of 2001\n3;5-6",
             '"3"\n"5..6"',
         ),
@@ -109,6 +110,10 @@ def test_ids_as_people_save_them(text):
         ("1.234", "line 1"),
         ("3 2001-05-14 a", "'2001-05-14'"),
         ("", "no ids"),
+        ("Doc,Pages\n3,10\n5,20\n", "line 2: this may be a table"),
+        ('"","x"\n"1",25\n', "line 2: this may be a table"),
+        ("id\n1 234", "line 2"),
+        ('id\tsubject\n1\t"Hello\n2\tb\n', "not a table"),
     ],
 )
 def test_a_list_that_could_be_misread_is_refused(text, problem):
@@ -229,3 +234,68 @@ def test_the_audit_log_says_who_did_what(tmp_path, key):
     assert ([json.loads(x)["ids"] for x in said.out.splitlines()][-2:], "1 of" in said.err) == (
         *([[4, 5], [1]], True),
     )
+
+
+def test_a_shared_part_takes_nothing_from_another_archive(archive, key, other_key):
+    part, new_key = lw.Archive.create("part.lw", other_key.public), lw.SecretKey.generate()
+    archive.reseal(part, key, other_key.public, query="gas")
+    short, alike = (lw.Archive.create(name, key.public) for name in ("short.lw", "alike.lw"))
+    add(short, key, "oil", "gas")
+    add(alike, key, *(f"gas {i}" for i in range(9)))
+    archive.reseal(rotated := lw.Archive.create("new.lw", new_key.public), key, new_key.public)
+    for source, secret in ((short, key), (alike, key), (rotated, new_key)):
+        with pytest.raises(lw.InputError, match="was not shared from"):
+            source.reseal(part, secret, other_key.public, query="gas")
+    assert part.search(other_key.token("*")) == [1, 3, 4, 6]
+
+
+def test_mail_that_a_restore_has_lost_stays_in_a_shared_part_and_its_hold_is_named(
+    archive, key, other_key
+):
+    archive.backup("backup.lw")
+    add(archive, key, "late gas")
+    archive.hold([1, 7])
+    archive.reseal(
+        part := lw.Archive.create("part.lw", other_key.public), key, other_key.public, query="late"
+    )
+    assert (
+        "only it has 1 message on hold: 7." in run("restore", "backup.lw", "--into", "mail.lw").err
+    )
+    assert (
+        lw.Archive.open("mail.lw").reseal(part, key, other_key.public, query="unshared").deleted
+        == 0
+    )
+    assert part.search(other_key.token("*")) == [5, 7]
+
+
+def test_a_backup_ends_a_hold_only_if_the_archive_has_released_it(archive):
+    archive.backup("backup.lw")
+    backup = lw.Archive.open("backup.lw")
+    for _ in range(2):  # The second time, the backup's log has an earlier release.
+        archive.hold([2])
+        with pytest.raises(lw.StorageError, match="hold on message 2"):
+            backup.backup("mail.lw")
+        archive.backup("backup.lw")
+        assert archive.held() == backup.held() == [2]
+        archive.release([2])
+        archive.backup("backup.lw")
+        assert backup.held() == []
+
+
+def test_an_untagged_copy_of_a_withheld_message_is_named(archive, key):
+    add(archive, key, MAIL[0], folders=["desk", "sent"])
+    archive.annotations(key).tag([1, 2], "privileged")
+    archive.delete([2])
+    share = "--to", "reviewer.pub", "--into", "part.lw"
+    for line in (
+        ("export", "gas -tag:privileged", "-o", "a.zip"),
+        ("reseal", "--query", "gas -tag:privileged", *share),
+    ):
+        assert "1 of the hits, 7, are copies" in sh(*line).err
+    assert "copies" not in sh("export", "gas tag:privileged", "-o", "b.zip").err
+
+
+def test_deleting_a_file_of_ids_asks_first(archive):
+    Path("ids.txt").write_text("1\n2\n")
+    assert "Delete 2 of the 6" in sh("delete", "--ids", "ids.txt", stdin=b"n\n", status=1).err
+    assert (len(archive), "Deleted 2" in sh("delete", "--ids", "ids.txt", "--yes").out) == (6, True)

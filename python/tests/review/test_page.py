@@ -72,7 +72,8 @@ def test_a_review_by_keyboard_alone_is_found_again_and_leaves_no_trace(tmp_path,
                 step(page, "j", f"{position} of 4")
             expect(page.locator("#message h2")).to_have_text("Raptor swap: for review")
             expect(page.locator(".body mark")).to_have_text(["Raptor"])
-            page.keyboard.press("t")
+            for pressed in ("t", "x", "Escape", "t"):  # What was cancelled is forgotten.
+                page.keyboard.press(pressed)
             page.keyboard.type("Privileged todo\n")
             expect(page.locator("#progress")).to_have_text("2 of 5 tagged")  # It has a copy.
             expect(page.locator("#tag-dialog")).to_be_hidden()
@@ -96,6 +97,9 @@ def test_a_review_by_keyboard_alone_is_found_again_and_leaves_no_trace(tmp_path,
             expect(page.locator("#query")).to_have_value("tag:privileged OR lunch from:nobody")
             expect(page.locator(".note")).to_contain_text("Withhold <b>this</b> zeppelinparalegal")
             expect(page.locator("#marks [aria-pressed=true]")).to_have_text(["privileged"])
+            server.open().annotations(key).tag([4], "hot")
+            page.reload()
+            expect(page.locator("#row-1 .chip")).to_contain_text(["privileged", "hot 1/2"])
         assert page.evaluate("[localStorage.length, sessionStorage.length, document.cookie]") == [
             *(0, 0, "")
         ]

@@ -149,7 +149,8 @@ class Upkeep(Searching):
         """
         from latticework._seal.pipeline import Sealer
         from latticework._sealed.keys import PublicKey, SecretKey
-        from latticework._search.resealing.salvage import reseal, share
+        from latticework._search.resealing.salvage import reseal
+        from latticework._search.resealing.sharing import share
 
         if not isinstance(into, Connection):
             raise InputError(f"into must be an Archive, not {type(into).__name__}")
@@ -171,6 +172,7 @@ class Upkeep(Searching):
             )
         options: dict[str, Any] = {"attributes": attributes, "device": device, "threads": threads}
         hits = self.hits(expect(query, str, "query"), key, detail="id", on_skip=on_skip, **options)
+        hits.warn_of_excluded_copies()
         return share(reader, [*hits], into._store, sealer, replace, progress or quiet)
 
     def _folders(self, other: StrPath) -> tuple[Folder, Path]:

@@ -119,21 +119,24 @@ def delete(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the ids, and delete nothing.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="With --query, do not ask first.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="With --query or --ids, do not ask first.")
+    ] = False,
     threads: options.Threads = None,
 ) -> None:
     """Delete messages for good: all of those named, or none.
 
     Their bodies are erased and their keywords hidden at once. With --key the keywords are erased
     too; without it, `compact --key` does that later. Sealing a deleted message again does not bring
-    it back. With --query, it shows the count and asks first. A message on hold stops all of it.
+    it back. With --query or --ids, it shows the count and asks first. A message on hold stops all
+    of it.
     """
     selection.check_choice(ids, query, path, key)
     opened, skips = lw.Archive.open(archive), Skips()
     secret, others = _keys_for_settling(opened, key, attributes)
     ids = selection.chosen(opened, ids, query, path, (secret, others), skips)
     listed = f"{counted(len(ids), 'message')}: {selection.listed(ids)}".removesuffix(": ")
-    is_asked = query is not None and bool(ids) and not yes
+    is_asked = (query is not None or path is not None) and bool(ids) and not yes
     if dry_run or is_asked:
         opened.require(ids)
         if held := sorted(set(ids).intersection(opened.held())):
@@ -241,7 +244,11 @@ def restore(
         newer = counted(done.newer, "message")
         print(f"Sealed or labelled since the backup, which is missing: {newer}.")
     if done.kept_at:
-        note(f"The replaced archive is kept at {done.kept_at}. Remove it once it is not needed.")
+        ending = "Remove it once it is not needed."
+        if done.held:
+            held = f"{counted(len(done.held), 'message')} on hold: {selection.listed([*done.held])}"
+            ending = f"Do not remove it yet, because only it has {held}."
+        note(f"The replaced archive is kept at {done.kept_at}. {ending}")
         note(
             "hint: to bring its newer mail back, seal the sources again, or run: "
             f"latticework reseal {done.kept_at} --key NAME.key --to NAME.pub --into {into}"

@@ -146,6 +146,7 @@ def export(
         device=device,
         threads=threads,
     )
+    found.warn_of_excluded_copies()
     with progress("Exporting") as update:
 
         def documents() -> Iterator["lw.Hit"]:

@@ -61,6 +61,7 @@ def _changes(words: list[str]) -> tuple[list[str], list[str], list[int]]:
     for word in words:
         if not (word.startswith(("+", "-")) or (word.isdecimal() and len(word) < 19)):
             hint = f"write +{word} to add that tag, or -{word} to remove it"
+            hint = "put spaces between ids, or use --ids FILE" if word[:1].isdecimal() else hint
             raise UsageError(f"{word} is neither a change of a tag nor an id", hint=hint)
     added, removed = ([word[1:] for word in words if word[0] == sign] for sign in "+-")
     return added, removed, [int(word) for word in words if word.isdecimal()]

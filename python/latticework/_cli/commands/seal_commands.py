@@ -45,7 +45,8 @@ def _batches(count: int) -> str:
     return "1 batch" if count == 1 else f"{count:,} batches"
 
 
-def _policy(authority: Path | None, text: str | None) -> "lw.abe.Policy | None":
+def _policy(authority: Path | None, text: str | None) -> str | None:
+    """Check the options, and say what they will do."""
     if (authority is None) != (text is None):
         raise UsageError("--authority and --policy go together")
     if authority is None or text is None:
@@ -56,7 +57,7 @@ def _policy(authority: Path | None, text: str | None) -> "lw.abe.Policy | None":
     if policy.public.epoch is not None:
         note(f"Only attribute keys of epoch {policy.public.epoch} will open this mail.")
     note("The archive's secret key will not open this mail, but can test any word against it.")
-    return policy
+    return text
 
 
 def _existing(
@@ -283,6 +284,7 @@ def seal(
             secret or public,
             index=options.index_name(index),
             labels=label or (),
+            authority=authority,
             policy=_policy(authority, policy),
             sealer_key=sealer_key,
             on_skip=skips,

@@ -7,12 +7,15 @@ import { asProblem } from "./requests.js";
  * Opens a dialog. If `submit` fails, it stays open with what was typed, and says why.
  * @param {"tag" | "note" | "export" | "help"} name
  * @param {() => unknown} submit
+ * @param {string} subject What it is about. A cancelled draft is kept only for the same one.
  */
-export function showDialog(name, submit = () => {}) {
+export function showDialog(name, submit = () => {}, subject = "") {
   const dialog = /** @type {HTMLDialogElement} */ (part(`${name}-dialog`));
   const form = /** @type {HTMLFormElement} */ (dialog.firstElementChild);
   const failure = dialog.querySelector(".failure") ?? make("p");
   fill(failure);
+  if (name !== "export" && (!subject || subject !== form.dataset.subject)) form.reset();
+  form.dataset.subject = subject;
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (form.ariaBusy) return;

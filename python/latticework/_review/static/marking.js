@@ -82,9 +82,9 @@ export function askForTags(isForAll) {
 export function askForNote() {
   const { id } = place;
   if (!id) return announce("Open a message first.");
-  showDialog("note", () =>
-    ask("note", { id, text: control("note-text").value, shown: listed() }).then(showChange),
-  );
+  const save = () =>
+    ask("note", { id, text: control("note-text").value, shown: listed() }).then(showChange);
+  showDialog("note", save, String(id));
 }
 
 export function askForExport() {

@@ -1,11 +1,11 @@
-"""Resealing: copying an archive to another key, or a part of it that is to be shared.
+"""Resealing: copying an archive to another key.
 
 Only the catalogue is read, so this also replaces an index that is damaged.
 """
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from functools import partial
 
@@ -21,7 +21,7 @@ from latticework._sealed.batch import SKIPPED
 from latticework._sealed.body import added_labels
 from latticework._sealed.capsules import stays
 from latticework._sealed.messages import Known, Record, SealedDocument
-from latticework._search.reader import Hit, Reader, as_skip
+from latticework._search.reader import Reader, as_skip
 from latticework._search.resealing import inheritance
 from latticework._store.store import Store
 from latticework._text.document import Document
@@ -104,7 +104,7 @@ class _Salvage:
         yield from (item for item in self._later_labels if item.digest in in_copy)
 
 
-def _copy(
+def copy_records(
     reader: Reader,
     pages: Iterable[list[Record]],
     copy: Store,
@@ -125,7 +125,7 @@ def _copy(
     return salvage.deleted
 
 
-def _delete_stale(copy: Store, deleted: list[bytes], on_skip: OnSkip) -> int:
+def delete_stale(copy: Store, deleted: list[bytes], on_skip: OnSkip) -> int:
     """Delete what an earlier run has copied and the original has deleted since. Return how many."""
     stale = {one.id for one in copy.known(deleted).values() if one.policy is not None}
     for number in sorted(stale.intersection(copy.held()) if stale else ()):
@@ -148,50 +148,7 @@ def reseal(
     if not copy.last_id():
         totals.credentials = inheritance.copy_credentials(store, copy)
     pages = store.salvage(range(1, count + 1))
-    deleted = _copy(reader, pages, copy, sealer, replace, totals, progress)
-    totals.deleted = _delete_stale(copy, deleted, on_skip)
+    deleted = copy_records(reader, pages, copy, sealer, replace, totals, progress)
+    totals.deleted = delete_stale(copy, deleted, on_skip)
     inheritance.copy_review(reader, copy, sealer.key, on_skip)
-    return totals
-
-
-def share(
-    reader: Reader,
-    hits: list[Hit],
-    copy: Store,
-    sealer: Sealer,
-    replace: bool,
-    progress: OnProgress,
-) -> Totals:
-    """Seal only these hits into `copy`, and keep each other id before them free.
-
-    The digests there follow from the ids alone, so no other message has to be fetched, and the
-    copy holds nothing of one. A later call with other hits fills their ids.
-    """
-    assert sealer.on_skip is not None
-    assert reader.key is not None
-    on_skip, seeds = sealer.on_skip, reader.key._body_key.seeds
-
-    def digest_of(number: int) -> bytes:
-        return labelled_hash("shared message", seeds, number.to_bytes(8, "little"))
-
-    def pages() -> Iterator[list[Record]]:
-        following = 1
-        for page in reader.store.pages(ids):
-            records: list[Record] = []
-            for number, _, sealed in page:
-                free = range(following, number)
-                records += (Record(x, digests.gap_for(digest_of(x)), None) for x in free)
-                records.append(Record(number, digest_of(number), sealed))
-                following = number + 1
-            yield records
-
-    ids, copied = [hit.id for hit in hits if not hit.is_undecided], copy.last_id()
-    totals = Totals(expected=max(ids, default=0), lost=len(hits) - len(ids))
-    for hit in (hit for hit in hits if hit.is_undecided):
-        on_skip(f"message {hit.id}", "it does not open, so whether it is a hit cannot be decided")
-    _copy(reader, pages(), copy, sealer, replace, totals, progress)
-    if copied:
-        [live] = reader.store.search([reader.key.token("*")], "auto", None)
-        gone = set(range(1, copied + 1)).difference(live)
-        totals.deleted = _delete_stale(copy, [*map(digest_of, gone)], on_skip)
     return totals

@@ -90,6 +90,15 @@ def install(fresh: Path, path: Path, aside: Path | None = None) -> None:
     sync_folder(path.parent)
 
 
+def _require_released(source: Folder, target: Path, dropped: set[int]) -> None:
+    """Raise Diverged unless the source has released these since the copy's log last held them."""
+    held = AuditLog(target, source.header).last_times("held", dropped)
+    released = AuditLog(source.path, source.header).last_times("released", dropped)
+    for number in sorted(dropped):
+        if released.get(number, "") <= held.get(number, ""):
+            raise mirror.Diverged(f"it has a hold on message {number}")
+
+
 def _is_usable(source: Folder, target: Path) -> bool:
     """Tell whether a backup's catalogue can be added to. Raises Diverged."""
     path = target / catalogue.FILE_NAME
@@ -99,6 +108,8 @@ def _is_usable(source: Folder, target: Path) -> bool:
             is_sound = old.is_sound()
             with catalogue.transaction(source.catalogue) as new:
                 deque(mirror.differences(new, old, is_sound=is_sound), maxlen=0)
+                if is_sound and (dropped := set(old.review.held()).difference(new.review.held())):
+                    _require_released(source, target, dropped)
             return is_sound
     except (FormatError, NotFound) as error:
         if is_too_new(error):

@@ -39,6 +39,7 @@ class Restored(NamedTuple):
         kept_at: Where the replaced archive now is, if it held those or could not be read.
         unread: Why later erasures or revocations could not be applied; empty if all could.
         replaced: Whether there was an archive to replace.
+        held: The ids of the messages on hold that only the replaced archive has.
     """
 
     messages: int
@@ -47,6 +48,7 @@ class Restored(NamedTuple):
     kept_at: Path | None
     unread: tuple[str, ...]
     replaced: bool
+    held: tuple[int, ...]
 
 
 class _Old:
@@ -110,6 +112,7 @@ class _Plan:
         kept = (one for one in backup if one.has_body and one.id not in self.left_out)
         self._old = old
         self._new_ids = {in_old[x.digest].id: x.id for x in kept if x.digest in in_old}
+        self.held = tuple(number for number in old.held or () if number not in self._new_ids)
 
         def is_held(one: Listed) -> bool:
             return one.digest in in_backup and in_backup[one.digest].id not in self.replaced
@@ -219,5 +222,11 @@ def restore(backup: Folder, target: Path, threads: int | None, progress: Progres
         Writer(target, backup.header).erase_hidden()
         erasure.finish(path)
     return Restored(
-        state.messages, len(plan.left_out), plan.newer, aside, tuple(unread), is_replacing
+        state.messages,
+        len(plan.left_out),
+        plan.newer,
+        aside,
+        tuple(unread),
+        is_replacing,
+        plan.held,
     )
