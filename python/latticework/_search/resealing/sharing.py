@@ -50,7 +50,7 @@ def _deleted_since(reader: Reader, copy: Store) -> list[bytes]:
     if foreign:
         raise InputError(
             f"message {foreign[0]} of {copy.name} was not shared from {store.name}",
-            hint="ids would clash, so share into a new folder, also after the archive has been resealed",
+            hint="ids would clash, so share into a new folder, also after a change of key",
         )
     records = (one for page in (store.salvage(absent) if absent else ()) for one in page)
     return [given[one.id] for one in records if not one.digest.startswith(digests.GAP)]
