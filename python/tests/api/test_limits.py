@@ -111,7 +111,7 @@ REFUSED = {
     "abe.Policy(wide.public, ' or '.join(f'a{i}' for i in range(64)))": "256",
     "ring.convolve(*[np.broadcast_to(0, (1 << 20, 1 << 17))] * 2, 97)": "65,536",
     "ring.convolve(*[np.broadcast_to(0, (1 << 30, 8))] * 2, 97)": "16",
-    "ring.convolve(*[np.broadcast_to(0, (1 << 30, 16))] * 2, 1 << 32)": "4294967295",
+    "ring.convolve(*[np.broadcast_to(0, (1 << 30, 16))] * 2, 1 << 63)": str(2**62),
 }
 
 
