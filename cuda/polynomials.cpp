@@ -37,7 +37,7 @@ void convolve_by_fft(Lane& lane, Tables& tables, const AnyRing& ring, DeviceWord
   };
 
   const bool is_shared = b.count == 1;
-  const size_t round = std::min(a.count, kFftRoundWords / (2 * size));
+  const size_t round = std::min(a.count, kFftRoundWords / n / (is_cyclic ? 2 : 1));
   const DeviceBuffer<double2> x(queue, limbs.products() * round * size);
   const DeviceBuffer<double2> y(queue, limbs.count * (is_shared ? 1 : round) * size);
   uint32_t is_inexact = 0;

@@ -21,7 +21,7 @@ void assign(NTL::zz_p& to, uint32_t x) {
 }
 void assign(NTL::ZZ_p& to, uint64_t x) { NTL::conv(to, integer(x)); }
 
-uint64_t number(NTL::zz_p x) { return NTL::rep(x); }
+uint64_t number(const NTL::zz_p& x) { return NTL::rep(x); }
 uint64_t number(const NTL::ZZ_p& x) {
   uint64_t value = 0;
   NTL::BytesFromZZ(reinterpret_cast<unsigned char*>(&value), NTL::rep(x), sizeof value);

@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <numeric>
+#include <type_traits>
 
 #include "base/error.h"
 #include "buffers.h"
@@ -89,7 +90,7 @@ struct GpuCall {
     const WithoutGil released;
     const size_t n = a.first.columns;
     const size_t rows = std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies());
-    const size_t words = rows * n * (sizeof(Word) / sizeof(uint32_t));
+    const size_t words = rows * n * (std::is_same_v<Word, uint64_t> ? 2 : 1);
     const bool is_direct = out && !out->may_overlap(a) && !out->may_overlap(b);
     GpuWords result{nullptr, ordinal, 8 * sizeof(Word)};
     const auto work = [&](const Backend& backend, Range) {
