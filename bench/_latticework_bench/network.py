@@ -7,7 +7,6 @@ from statistics import median
 import latticework as lw
 from _latticework_bench import relay, server
 from _latticework_bench.lab import Lab, check
-from latticework._base.compute import thread_count
 
 _ECHO_BYTES = 1 << 21
 
@@ -54,14 +53,13 @@ def study(lab: Lab) -> None:
             parts = served.dissect(lab, _far, is_new=is_new)
             total = [sum(map(median, parts.values()))]
             for part, samples in (parts | {"total": total}).items():
-                threads = thread_count() if part in ("disk", "test", "total") else 1
                 lab.record(
                     "network",
                     part,
                     subject,
                     samples,
                     sweep={"pairs": served.pairs},
-                    threads=threads,
+                    threads=server.threads_of(part),
                     emulated=True,
                 )
             with served.served() as url, _far(url) as far:

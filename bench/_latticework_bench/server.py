@@ -145,6 +145,11 @@ class Study:
         }
 
 
+def threads_of(part: str) -> int:
+    """Return the threads that work on a part of a query. The server's search has all the cores."""
+    return 1 if part in ("trapdoor", "network") else thread_count()
+
+
 def studies(lab: Lab, name: str, quick: Sequence[int], full: Sequence[int]) -> Iterator[Study]:
     """Yield an archive of each size, or note that the study of that name cannot run."""
     if missing := [one for one in ("fastapi", "httpx", "trustme") if not find_spec(one)]:
@@ -161,8 +166,7 @@ def study(lab: Lab) -> None:
     sizes = [1000, 10_000], [1000, 10_000, 50_000, 100_000, 200_000]
     for served in studies(lab, "server", *sizes):
         for part, samples in served.dissect(lab).items():
-            threads = thread_count() if part in ("disk", "test") else 1
-            sweep = {"pairs": served.pairs}
+            threads, sweep = threads_of(part), {"pairs": served.pairs}
             lab.record("server", "dissection", part, samples, threads=threads, sweep=sweep)
         if served.pairs == lab.settings.sweep("pairs", *sizes)[-1]:
             with served.served() as url:

@@ -27,11 +27,8 @@ def expect(value: object, kind: type[_T], name: str) -> _T:
 
 def flag(value: object, name: str) -> bool:
     """Return True or False, given either as Python's or as NumPy's, or raise InputError."""
-    return (
-        bool(value)
-        if getattr(value, "dtype", None) == "bool" and not getattr(value, "ndim", 0)
-        else expect(value, bool, name)
-    )
+    is_numpys = getattr(value, "dtype", None) == "bool" and not getattr(value, "ndim", 0)
+    return bool(value) if is_numpys else expect(value, bool, name)
 
 
 def expect_many(values: Iterable[_T], name: str) -> Iterable[_T]:

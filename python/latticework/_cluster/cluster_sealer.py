@@ -88,12 +88,12 @@ class ClusterSealer(Sealer):
         if not self.layout.allows_small_batches:
             yield from super().encrypted(chunks)
             return
-        name = self.layout.name
-        order = _Order(
-            self.public, self.policy, name, bool(self.on_skip), self.device, self.threads
-        )
+        settings = self.layout.name, bool(self.on_skip), self.device, self.threads
         # The policy may move to a later epoch while the chunks are read.
-        tasks = (Task(_seal, order._replace(policy=self.policy), x) if x else None for x in chunks)
+        tasks = (
+            Task(_seal, _Order(self.public, self.policy, *settings), x) if x else None
+            for x in chunks
+        )
         with closing(self._spread(tasks)) as shares:
             for share in shares:
                 yield from self._batches_of(share) if share else [None]

@@ -227,9 +227,9 @@ class Sealer:
         with closing(items(recognition.find_known)) as each:
             sized = (x and (x, x.size_bytes, x.kept._capsule if x.kept else None) for x in each)
             for chunk in gathered(sized, *self.chunk_size()):
-                if chunk and self.policy and self.authority_path:
-                    self.policy = renewed(self.policy, self.authority_path)
                 if chunk:
+                    if self.policy and self.authority_path:
+                        self.policy = renewed(self.policy, self.authority_path)
                     recognition.totals.read += len(chunk)
                     progress(recognition.totals)
                 yield recognition.sifted(chunk)

@@ -175,6 +175,8 @@ def test_the_commands(key, tmp_path, monkeypatch):
     sh("authority issue org.key on=true -o keys/0.key")
     stale = (tmp_path / "org.pub").read_bytes()
     assert "now at epoch 1" in sh("authority advance org.pub").out
+    piped = f"seal new.eml {seal.replace('org.pub', '/dev/stdin')} --dry-run"
+    assert "Would seal 1 message" in sh(piped, stdin=(tmp_path / "org.pub").read_bytes()).out
     assert "keys of epoch 1 will open" in sh(f"seal new.eml {seal}").err
     assert readable("keys") == ["Old", 1]
     assert "epoch 1: on" in sh("search m.lw gas --key work.key --attributes keys/0.key").out

@@ -45,8 +45,7 @@ def _batches(count: int) -> str:
     return "1 batch" if count == 1 else f"{count:,} batches"
 
 
-def _policy(authority: Path | None, text: str | None) -> str | None:
-    """Check the options, and say what they will do."""
+def _policy(authority: Path | None, text: str | None) -> "lw.abe.Policy | None":
     if (authority is None) != (text is None):
         raise UsageError("--authority and --policy go together")
     if authority is None or text is None:
@@ -57,7 +56,7 @@ def _policy(authority: Path | None, text: str | None) -> str | None:
     if policy.public.epoch is not None:
         note(f"Only attribute keys of epoch {policy.public.epoch} will open this mail.")
     note("The archive's secret key will not open this mail, but can test any word against it.")
-    return text
+    return policy
 
 
 def _existing(
@@ -284,7 +283,7 @@ def seal(
             secret or public,
             index=options.index_name(index),
             labels=label or (),
-            authority=authority,
+            authority=authority if authority and authority.is_file() else None,  # Not a pipe.
             policy=_policy(authority, policy),
             sealer_key=sealer_key,
             on_skip=skips,
